@@ -6,9 +6,22 @@ use crate::Aggregate;
 ///
 /// Time: at most three combines for a `push`, a `pop` and an `eval` together, amortized; one `pop`
 /// may take O(n). Space: O(n) states. If the aggregate panics, the window stays as it was.
+/// Prefer [`DabaLite`](crate::DabaLite) when the slowest call matters more than throughput.
 ///
 /// The method is folklore; Tangwongsan, Hirzel and Schneider (DEBS 2017) credit a 2011 Stack
 /// Overflow post by adamax.
+///
+/// ```
+#[doc = include_str!("example_sum.md")]
+/// let mut window = twostack::TwoStack::new(Sum);
+/// for value in 1..=10 {
+///     window.push(&value);
+///     if window.len() > 4 {
+///         window.pop();
+///     }
+/// }
+/// assert_eq!(window.eval(), 7 + 8 + 9 + 10);
+/// ```
 #[derive(Clone, Debug)]
 pub struct TwoStack<A: Aggregate> {
     aggregate: A,
@@ -21,18 +34,40 @@ pub struct TwoStack<A: Aggregate> {
 }
 
 impl<A: Aggregate> TwoStack<A> {
-    /// An empty window.
+    /// An empty window. O(1), and allocates nothing itself.
+    ///
+    /// ```
+    #[doc = include_str!("example_sum.md")]
+    /// let window = twostack::TwoStack::new(Sum);
+    /// assert_eq!(window.eval(), 0);
+    /// ```
     pub fn new(aggregate: A) -> Self {
         Self { older: Vec::new(), newer: Vec::new(), newer_total: aggregate.empty(), aggregate }
     }
 
-    /// Adds a value at the newer end.
+    /// Adds a value at the newer end. One combine; amortized O(1).
+    ///
+    /// ```
+    #[doc = include_str!("example_sum.md")]
+    /// let mut window = twostack::TwoStack::new(Sum);
+    /// window.push(&2);
+    /// window.push(&3);
+    /// assert_eq!(window.eval(), 5);
+    /// ```
     #[inline]
     pub fn push(&mut self, input: &A::Input) {
         self.push_state(self.aggregate.unit(input));
     }
 
-    /// Adds a summary of many values, such as a pane, as one entry.
+    /// Adds a summary of many values, such as a pane, as one entry, at the cost of
+    /// [`push`](Self::push).
+    ///
+    /// ```
+    #[doc = include_str!("example_sum.md")]
+    /// let mut window = twostack::TwoStack::new(Sum);
+    /// window.push_state(Sum.combine(&2, &3));
+    /// assert_eq!((window.eval(), window.len()), (5, 1));
+    /// ```
     #[inline]
     pub fn push_state(&mut self, state: A::State) {
         self.newer_total = self.aggregate.combine(&self.newer_total, &state);
@@ -40,6 +75,16 @@ impl<A: Aggregate> TwoStack<A> {
     }
 
     /// Drops the oldest entry, and says whether there was one.
+    ///
+    /// Amortized one combine; a call that finds no suffix total left takes O(n).
+    ///
+    /// ```
+    #[doc = include_str!("example_sum.md")]
+    /// let mut window = twostack::TwoStack::new(Sum);
+    /// window.push(&2);
+    /// assert!(window.pop());
+    /// assert!(!window.pop());
+    /// ```
     #[inline]
     pub fn pop(&mut self) -> bool {
         self.older.pop().is_some() || self.flip()
@@ -63,7 +108,16 @@ impl<A: Aggregate> TwoStack<A> {
         true
     }
 
-    /// The result for the entries held.
+    /// The result for the entries held. At most one combine.
+    ///
+    /// ```
+    #[doc = include_str!("example_sum.md")]
+    /// let mut window = twostack::TwoStack::new(Sum);
+    /// window.push(&2);
+    /// window.push(&3);
+    /// window.pop();
+    /// assert_eq!(window.eval(), 3);
+    /// ```
     #[inline]
     pub fn eval(&self) -> A::Output {
         match self.older.last() {
@@ -74,18 +128,74 @@ impl<A: Aggregate> TwoStack<A> {
         }
     }
 
-    /// How many entries the window holds.
+    /// How many entries the window holds. O(1).
+    ///
+    /// ```
+    #[doc = include_str!("example_sum.md")]
+    /// let mut window = twostack::TwoStack::new(Sum);
+    /// window.push(&7);
+    /// assert_eq!(window.len(), 1);
+    /// ```
     pub fn len(&self) -> usize {
         self.older.len() + self.newer.len()
     }
 
-    /// Whether the window holds no entry.
+    /// Whether the window holds no entry. O(1).
+    ///
+    /// ```
+    #[doc = include_str!("example_sum.md")]
+    /// let mut window = twostack::TwoStack::new(Sum);
+    /// assert!(window.is_empty());
+    /// window.push(&0);
+    /// assert!(!window.is_empty());
+    /// ```
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
-    /// The aggregate that this window computes.
+    /// The aggregate that this window computes. O(1).
+    ///
+    /// ```
+    #[doc = include_str!("example_sum.md")]
+    /// let mut window = twostack::TwoStack::new(Sum);
+    /// let pane = window.aggregate().combine(&2, &3);
+    /// window.push_state(pane);
+    /// assert_eq!(window.eval(), 5);
+    /// ```
     pub fn aggregate(&self) -> &A {
         &self.aggregate
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::TwoStack;
+    use crate::queue::testing::{Call, Concat, apply, assert_suffix_totals, random_calls};
+
+    impl TwoStack<Concat> {
+        fn check_invariants(&self, entries: &[String]) {
+            let (older, newer) = entries.split_at(self.older.len());
+            assert_suffix_totals(self.older.iter().rev(), older);
+            assert_eq!(self.newer, newer);
+            assert_eq!(self.newer_total, newer.concat());
+        }
+    }
+
+    #[test]
+    fn matches_a_naive_window_and_keeps_its_invariants() {
+        for seed in 0..20 {
+            let mut window = TwoStack::new(Concat);
+            let mut naive = Vec::new();
+            for call in random_calls(seed) {
+                let changed = apply(&call, &mut naive);
+                match call {
+                    Call::Push(word) => window.push(&word),
+                    Call::Pop => assert_eq!(window.pop(), changed),
+                }
+                window.check_invariants(&naive);
+                assert_eq!(window.eval(), naive.concat());
+                assert_eq!((window.len(), window.is_empty()), (naive.len(), naive.is_empty()));
+            }
+        }
     }
 }
