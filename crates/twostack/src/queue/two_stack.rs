@@ -11,6 +11,8 @@ use crate::Aggregate;
 /// The method is folklore; Tangwongsan, Hirzel and Schneider (DEBS 2017) credit a 2011 Stack
 /// Overflow post by adamax.
 ///
+/// In the examples, `Sum` is an [`Aggregate`] that adds integers.
+///
 /// ```
 #[doc = include_str!("example_sum.md")]
 /// let mut window = twostack::TwoStack::new(Sum);
@@ -105,6 +107,13 @@ impl<A: Aggregate> TwoStack<A> {
         self.older = totals;
         self.newer.clear();
         self.newer_total = empty;
+        // Give back the room of a past burst, but not so eagerly that a steady window reallocates.
+        let room = self.older.len().max(32).saturating_mul(2);
+        for stack in [&mut self.older, &mut self.newer] {
+            if stack.capacity() / 2 > room {
+                stack.shrink_to(room);
+            }
+        }
         true
     }
 
@@ -197,5 +206,15 @@ mod tests {
                 assert_eq!((window.len(), window.is_empty()), (naive.len(), naive.is_empty()));
             }
         }
+    }
+
+    #[test]
+    fn a_flip_gives_back_the_room_of_a_past_burst() {
+        let mut window = TwoStack::new(Concat);
+        (0..10_000).for_each(|_| window.push(""));
+        while window.pop() {}
+        window.push("a");
+        window.pop();
+        assert!(window.older.capacity() + window.newer.capacity() <= 256);
     }
 }

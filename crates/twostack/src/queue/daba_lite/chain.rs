@@ -1,7 +1,8 @@
 //! A double-ended queue whose every operation takes constant time in the worst case.
 
 use std::collections::{LinkedList, VecDeque};
-use std::{fmt, mem};
+use std::fmt;
+use std::hint::cold_path;
 
 /// A linked list of bounded chunks. No call moves, frees or allocates more than a chunk, and
 /// there is no directory to outgrow.
@@ -42,7 +43,7 @@ impl<T> Chain<T> {
     pub fn push_front(&mut self, item: T) {
         match self.chunks.front_mut() {
             Some(chunk) if chunk.len() < Self::CHUNK_LEN => chunk.push_front(item),
-            _ => self.chunks.push_front(self.chunk_of(item)),
+            _ => self.push_front_chunk(item),
         }
     }
 
@@ -50,12 +51,21 @@ impl<T> Chain<T> {
     pub fn push_back(&mut self, item: T) {
         match self.chunks.back_mut() {
             Some(chunk) if chunk.len() < Self::CHUNK_LEN => chunk.push_back(item),
-            _ => self.chunks.push_back(self.chunk_of(item)),
+            _ => self.push_back_chunk(item),
         }
     }
 
-    /// A chain's first chunk starts small, so that a short chain takes little memory.
     #[cold]
+    fn push_front_chunk(&mut self, item: T) {
+        self.chunks.push_front(self.chunk_of(item));
+    }
+
+    #[cold]
+    fn push_back_chunk(&mut self, item: T) {
+        self.chunks.push_back(self.chunk_of(item));
+    }
+
+    /// A chain's first chunk starts small, so that a short chain takes little memory.
     fn chunk_of(&self, item: T) -> VecDeque<T> {
         let capacity = if self.chunks.is_empty() { 1 } else { Self::CHUNK_LEN };
         let mut chunk = VecDeque::with_capacity(capacity);
@@ -68,6 +78,7 @@ impl<T> Chain<T> {
         let chunk = self.chunks.front_mut()?;
         let item = chunk.pop_front();
         if chunk.is_empty() && self.chunks.len() > 1 {
+            cold_path();
             self.chunks.pop_front();
         }
         item
@@ -78,16 +89,15 @@ impl<T> Chain<T> {
         let chunk = self.chunks.back_mut()?;
         let item = chunk.pop_back();
         if chunk.is_empty() && self.chunks.len() > 1 {
+            cold_path();
             self.chunks.pop_back();
         }
         item
     }
 
-    /// Moves every item of `other` to the back of this chain.
+    /// Moves every item of `other` to the back of this chain, which must not be empty.
     pub fn append(&mut self, other: &mut Self) {
-        if self.front().is_none() {
-            mem::swap(self, other);
-        } else if other.chunks.len() > 1 {
+        if other.iter().nth(Self::CHUNK_LEN / 4).is_some() {
             self.chunks.append(&mut other.chunks);
         } else {
             // `other` keeps its chunk, so that a small window runs without allocating.
@@ -103,8 +113,9 @@ impl<T> Chain<T> {
             assert!(chunk.len() <= Self::CHUNK_LEN);
             assert!(!chunk.is_empty() || self.chunks.len() == 1);
         }
-        let seams = 3;
-        assert!(self.chunks.len() <= self.iter().count() / Self::CHUNK_LEN + seams + 1);
+        // Only the two ends, and the two sides of an `append`, may be short of full.
+        let short_chunks = 4;
+        assert!(self.chunks.len() <= self.iter().count() / Self::CHUNK_LEN + short_chunks);
     }
 }
 

@@ -44,6 +44,8 @@ use chain::Chain;
 /// The algorithm is DABA Lite, by Tangwongsan, Hirzel and Schneider ("In-Order Sliding-Window
 /// Aggregation in Worst-Case Constant Time", arXiv 2009.13768).
 ///
+/// In the examples, `Sum` is an [`Aggregate`] that adds integers.
+///
 /// ```
 #[doc = include_str!("../example_sum.md")]
 /// let mut window = twostack::DabaLite::new(Sum);

@@ -49,6 +49,8 @@ use tree::Tree;
 /// ("Optimal and General Out-of-Order Sliding-Window Aggregation", VLDB 2019), with entries in
 /// the leaves only.
 ///
+/// In the examples, `Concat` is an [`Aggregate`] that joins strings.
+///
 /// ```
 #[doc = include_str!("../example_concat.md")]
 /// let mut window = twostack::OutOfOrder::new(Concat);
