@@ -1,10 +1,56 @@
 //! Sliding-window aggregation on the two-stack algorithm.
+//!
+//! Any associative aggregate slides in amortized O(1), with no inverse. Nothing is subtracted, so a
+//! NaN, an outlier or a rounding error leaves the window with its row.
+//!
+//! | To | Use |
+//! | --- | --- |
+//! | compute a statistic for every row of a column | [`Rolling`], [`Window`], [`Stat`] |
+//! | get the same bits a row at a time | [`live`] |
+//! | push and pop by hand | [`TwoStack`], [`DabaLite`], [`OutOfOrder`] |
+//! | write or compose an aggregate | [`Aggregate`], [`aggregates`], [`laws`] |
+//!
+//! ```
+//! use twostack::live::{LiveWindow, Row};
+//! use twostack::{Rolling, Stat, Window};
+//!
+//! let prices = [101.5, 102.25, 99.0, 104.5, 103.0];
+//! let history = Rolling::new(Window::rows(3)?).nulls(true).compute(Stat::std(), &prices)?;
+//!
+//! let mut live = LiveWindow::new(Stat::std(), Window::rows(3)?)?;
+//! for (price, in_batch) in prices.into_iter().zip(history.iter()) {
+//!     assert_eq!(live.push(Row::new(price))?, in_batch);
+//! }
+//! # Ok::<(), twostack::Error>(())
+//! ```
 
 #![warn(missing_docs)]
 
 mod aggregate;
+pub mod aggregates;
+mod batch;
+mod catalogue;
+mod distinct;
+mod error;
+mod fold;
+mod kernels;
 pub mod laws;
+pub mod live;
+mod number;
+mod order;
 mod queue;
+mod simd;
+mod sketch;
+mod stat;
+mod value;
+mod window;
 
 pub use aggregate::{Aggregate, MapInput, MapOutput};
-pub use queue::*;
+pub use batch::{Column, Output, Request, Rolling, TimeUnit, Times, Values};
+pub use error::{Error, ErrorKind, Result};
+pub use order::Interpolation;
+pub use queue::{DabaLite, OutOfOrder, TwoStack};
+pub use simd::Backend;
+pub use stat::Stat;
+pub use value::{Time, Value};
+pub use window::{Closed, Duration, NanPolicy, Ties, Window};

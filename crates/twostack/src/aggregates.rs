@@ -1,0 +1,222 @@
+//! The mergeable built-in statistics as [`Aggregate`]s, to compose and to use in a
+//! [`TwoStack`](crate::TwoStack).
+//!
+//! They take float64 and skip NaN. Those that need a number of values give `None` with fewer. For
+//! arrays and live windows, [`Stat`](crate::Stat) names the same definitions and is faster.
+//!
+//! ```
+//! use twostack::aggregates::{Max, Min};
+//! use twostack::{Aggregate, TwoStack};
+//!
+//! let spread = (Min, Max).map_output(|(low, high)| Some(high? - low?));
+//! let mut window = TwoStack::new(spread);
+//! for price in [7.0, 3.0, f64::NAN, 4.5] {
+//!     window.push(&price);
+//! }
+//! window.pop();
+//! assert_eq!(window.eval(), Some(1.5));
+//! ```
+
+use crate::Aggregate;
+use crate::kernels::{
+    self, Comoments, Edge, Extreme, Kernel, Moments, Relation, Sample, Spread, Tally, Total,
+};
+use crate::number::Number;
+use crate::simd::{Float, Lane};
+pub use crate::sketch::{ApproxDistinct, ApproxQuantile, DistinctSketch, Item, QuantileSketch};
+
+mod sealed {
+    /// The state of a built-in aggregate. It has no public name, since its size may change.
+    #[derive(Clone, Copy, Debug)]
+    pub struct State<const N: usize>(pub(super) [f64; N]);
+}
+
+use sealed::State;
+
+impl<const N: usize> State<N> {
+    #[inline(always)]
+    fn pack<K: Kernel>(state: K::State<Float>) -> Self {
+        const { assert!(N == K::FLOAT_FIELDS) };
+        Self(std::array::from_fn(|field| state.as_ref()[field].0))
+    }
+
+    #[inline(always)]
+    fn unpack<K: Kernel>(&self, kernel: &K) -> K::State<Float> {
+        let mut state = kernel.empty();
+        state
+            .as_mut()
+            .iter_mut()
+            .zip(self.0)
+            .for_each(|(field, value)| *field = Float::splat(value));
+        state
+    }
+
+    #[inline(always)]
+    fn unit<K: Kernel>(kernel: K, x: f64, y: f64, at: f64) -> Self {
+        Self::pack::<K>(kernel.unit(&Sample::new(Number::float(x), Number::float(y), at)))
+    }
+
+    #[inline(always)]
+    fn combine<K: Kernel>(kernel: K, older: &Self, newer: &Self) -> Self {
+        let (older, newer) = (older.unpack(&kernel), newer.unpack(&kernel));
+        Self::pack::<K>(kernels::merge_parts(&kernel, older, newer))
+    }
+
+    #[inline(always)]
+    fn finalize<K: Kernel>(&self, kernel: K) -> Option<f64> {
+        let no_row = Sample::new(Number::NAN, Number::NAN, 0.0);
+        (self.0[0] >= kernel.fewest() as f64)
+            .then(|| kernel.finish(self.unpack(&kernel), &no_row).0)
+    }
+}
+
+/// Each entry: the type, with its option and that option's default; its kernel and how many fields
+/// that has; how an input becomes x, y and a position; how a result becomes the output.
+macro_rules! aggregates {
+    ($(
+        $(#[$doc:meta])+
+        $name:ident $(($option:ident: $type:ty = $default:literal))?: $kernel:expr, $fields:literal,
+        $input:ty: $read:expr, $output:ty: $write:expr;
+    )+) => {$(
+        aggregates!(@type $(#[$doc])+ $name $($option: $type = $default)?);
+
+        impl $name {
+            #[inline(always)]
+            fn kernel(&self) -> impl Kernel + use<> {
+                $(let $option = self.$option;)?
+                $kernel
+            }
+        }
+
+        impl Aggregate for $name {
+            type Input = $input;
+            type State = State<$fields>;
+            type Output = $output;
+
+            #[inline]
+            fn empty(&self) -> Self::State {
+                State::unit(self.kernel(), f64::NAN, 0.0, 0.0)
+            }
+
+            #[inline]
+            fn unit(&self, input: &$input) -> Self::State {
+                let (x, y, at) = $read(*input);
+                State::unit(self.kernel(), x, y, at)
+            }
+
+            #[inline]
+            fn combine(&self, older: &Self::State, newer: &Self::State) -> Self::State {
+                State::combine(self.kernel(), older, newer)
+            }
+
+            #[inline]
+            fn finalize(&self, state: &Self::State) -> $output {
+                $write(state.finalize(self.kernel()))
+            }
+        }
+    )+};
+    (@type $(#[$doc:meta])+ $name:ident) => {
+        $(#[$doc])+
+        #[derive(Clone, Copy, Debug, Default)]
+        pub struct $name;
+    };
+    (@type $(#[$doc:meta])+ $name:ident $option:ident: $type:ty = $default:literal) => {
+        $(#[$doc])+
+        #[derive(Clone, Copy, Debug)]
+        pub struct $name {
+            $option: $type,
+        }
+
+        impl $name {
+            #[doc = concat!("With the given `", stringify!($option), "`, whose default is ", $default, ".")]
+            pub fn $option($option: $type) -> Self {
+                Self { $option }
+            }
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self::$option($default)
+            }
+        }
+    };
+}
+
+#[inline(always)]
+fn single(x: f64) -> (f64, f64, f64) {
+    (x, 0.0, 0.0)
+}
+
+fn pair((x, y): (f64, f64)) -> (f64, f64, f64) {
+    (x, y, 0.0)
+}
+
+/// The kernel only carries the position, so its bits stand in for it and none is rounded away.
+fn placed((at, x): (u64, f64)) -> (f64, f64, f64) {
+    (x, 0.0, f64::from_bits(at))
+}
+
+fn position(result: Option<f64>) -> Option<u64> {
+    result.map(f64::to_bits)
+}
+
+fn flag(truth: bool) -> (f64, f64, f64) {
+    single(truth.into())
+}
+
+#[inline(always)]
+fn optional(result: Option<f64>) -> Option<f64> {
+    result.map(|result| if result.is_nan() { f64::NAN } else { result })
+}
+
+/// For the kernels that have a result without any value.
+fn always(result: Option<f64>) -> f64 {
+    optional(result).unwrap_or_default()
+}
+
+aggregates! {
+    /// How many values are not NaN.
+    Count: Tally::Count, 2, f64: single, u64: |count| always(count) as u64;
+    /// The compensated sum; 0 for no values.
+    Sum: Total::Sum, 3, f64: single, f64: always;
+    /// The compensated mean.
+    Mean: Total::Mean, 3, f64: single, Option<f64>: optional;
+    /// The root of the mean square.
+    Rms: Total::RootMeanSquare, 3, f64: single, Option<f64>: optional;
+    /// The mean of `(value, weight)` pairs; NaN if the weights sum to zero.
+    WeightedMean: kernels::Weighted, 5, (f64, f64): pair, Option<f64>: optional;
+    /// The product, in which no partial product overflows; 1 for no values.
+    Product: kernels::Product, 3, f64: single, f64: always;
+    /// The least value, with -0 less than +0.
+    Min: Extreme::MIN, 2, f64: single, Option<f64>: optional;
+    /// The greatest value, with -0 less than +0.
+    Max: Extreme::MAX, 2, f64: single, Option<f64>: optional;
+    /// Of `(position, value)` pairs, the position of the earliest least value.
+    ArgMin: kernels::Position(Extreme::MIN), 3, (u64, f64): placed, Option<u64>: position;
+    /// Of `(position, value)` pairs, the position of the earliest greatest value.
+    ArgMax: kernels::Position(Extreme::MAX), 3, (u64, f64): placed, Option<u64>: position;
+    /// The oldest value.
+    First: Edge::First, 2, f64: single, Option<f64>: optional;
+    /// The newest value.
+    Last: Edge::Last, 2, f64: single, Option<f64>: optional;
+    /// The variance; NaN with an infinity.
+    Var(ddof: u32 = 1): Moments::<_, 5>(Spread::Variance(ddof)), 4, f64: single, Option<f64>: optional;
+    /// The standard deviation; NaN with an infinity.
+    Std(ddof: u32 = 1): Moments::<_, 5>(Spread::Deviation(ddof)), 4, f64: single, Option<f64>: optional;
+    /// The skewness of three or more values; NaN if they are equal.
+    Skew(bias: bool = false): Moments::<_, 6>(kernels::Skewness { bias }), 5, f64: single, Option<f64>: optional;
+    /// The excess kurtosis of four or more values; NaN if they are equal.
+    Kurt(bias: bool = false): Moments::<_, 7>(kernels::Kurtosis { bias }), 6, f64: single, Option<f64>: optional;
+    /// The covariance of pairs.
+    Cov(ddof: u32 = 1): Comoments(Relation::Covariance(ddof)), 8, (f64, f64): pair, Option<f64>: optional;
+    /// Pearson's correlation of pairs; NaN if either side is constant.
+    Corr: Comoments(Relation::Correlation), 8, (f64, f64): pair, Option<f64>: optional;
+    /// The least-squares slope of the first of each pair on the second.
+    Slope: Comoments(Relation::Slope), 8, (f64, f64): pair, Option<f64>: optional;
+    /// The largest fall from a peak, as a fraction of it; NaN with a value of 0 or less.
+    MaxDrawdown: kernels::Drawdown, 4, f64: single, Option<f64>: optional;
+    /// Whether any value is true.
+    Any: Tally::Any, 2, bool: flag, bool: |any| always(any) != 0.0;
+    /// Whether every value is true.
+    All: Tally::All, 2, bool: flag, bool: |all| always(all) != 0.0;
+}

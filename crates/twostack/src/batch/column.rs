@@ -1,0 +1,314 @@
+//! Borrowed input columns.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::error::refuse;
+use crate::number::Number;
+use crate::simd::Cpu;
+use crate::value::Type;
+use crate::{Result, Value};
+
+/// A borrowed column of numbers, booleans or text, with or without nulls.
+///
+/// Slices, arrays and vectors of `f64`, `f32`, `bool` and the integers up to 64 bits convert into one.
+///
+/// ```
+/// use twostack::{Column, Value};
+///
+/// let column = Column::from(&[3_i32, 0, 5]).with_validity(&[0b101], 0)?;
+/// assert_eq!([column.get(0), column.get(1)], [Value::Int(3), Value::Missing]);
+/// # Ok::<(), twostack::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Column<'a> {
+    data: Data<'a>,
+    /// A bit for each row, from the given one.
+    validity: Option<(&'a [u8], usize)>,
+}
+
+trait Texts: Send + Sync {
+    fn get(&self, row: usize) -> Option<&[u8]>;
+}
+
+struct TextsFrom<'a, F>(F, std::marker::PhantomData<&'a [u8]>);
+
+impl<'a, F: Fn(usize) -> Option<&'a [u8]> + Send + Sync> Texts for TextsFrom<'a, F> {
+    fn get(&self, row: usize) -> Option<&[u8]> {
+        self.0(row)
+    }
+}
+
+/// One row of a column. A NaN is a number here.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Cell<'a> {
+    Null,
+    Number(Number),
+    Text(&'a [u8]),
+}
+
+/// A type that a column of numbers can have.
+trait Element: Copy {
+    const TYPE: Type;
+
+    fn to_float(self) -> f64;
+    fn to_number(self) -> Number;
+    /// The size of an integer, and zero for a float.
+    fn magnitude(self) -> u64;
+}
+
+/// Each line: the variant, the Rust type, the column type, the way to a float, and for integers
+/// the way to a wide integer.
+macro_rules! elements {
+    ($($variant:ident($type:ty): $kind:ident, $float:expr, $integer:expr;)+) => {
+        #[derive(Clone)]
+        enum Data<'a> {
+            $($variant(&'a [$type]),)+
+            Text(usize, Arc<dyn Texts + 'a>),
+        }
+
+        /// Evaluates one expression for a column of numbers of any type, and another for text.
+        macro_rules! for_data {
+            ($data:expr, $values:ident => $numbers:expr, $text:pat => $texts:expr) => {
+                match $data {
+                    $(Data::$variant($values) => $numbers,)+
+                    $text => $texts,
+                }
+            };
+        }
+
+        $(
+            impl Element for $type {
+                const TYPE: Type = Type::$kind;
+
+                #[inline(always)]
+                fn to_float(self) -> f64 {
+                    $float(self)
+                }
+
+                #[inline(always)]
+                fn to_number(self) -> Number {
+                    $integer(self).map_or(Number::float(self.to_float()), Number::integer)
+                }
+
+                #[inline(always)]
+                fn magnitude(self) -> u64 {
+                    $integer(self).map_or(0, |integer| integer.unsigned_abs() as u64)
+                }
+            }
+
+            impl<'a> From<&'a [$type]> for Column<'a> {
+                fn from(values: &'a [$type]) -> Self {
+                    Self { data: Data::$variant(values), validity: None }
+                }
+            }
+        )+
+    };
+}
+
+#[inline(always)]
+fn whole(value: impl Into<i128>) -> Option<i128> {
+    Some(value.into())
+}
+
+#[inline(always)]
+fn fractional<T>(_: T) -> Option<i128> {
+    None
+}
+
+elements! {
+    F64(f64): Float, f64::from, fractional;
+    F32(f32): Float32, f64::from, fractional;
+    I64(i64): Int, |value| value as f64, whole;
+    I32(i32): Int, f64::from, whole;
+    I16(i16): Int, f64::from, whole;
+    I8(i8): Int, f64::from, whole;
+    U64(u64): UInt, |value| value as f64, whole;
+    U32(u32): UInt, f64::from, whole;
+    U16(u16): UInt, f64::from, whole;
+    U8(u8): UInt, f64::from, whole;
+    Bool(bool): Bool, f64::from, whole;
+}
+
+impl<'a, T> From<&'a Vec<T>> for Column<'a>
+where
+    &'a [T]: Into<Self>,
+{
+    fn from(values: &'a Vec<T>) -> Self {
+        values.as_slice().into()
+    }
+}
+
+impl<'a, T, const N: usize> From<&'a [T; N]> for Column<'a>
+where
+    &'a [T]: Into<Self>,
+{
+    fn from(values: &'a [T; N]) -> Self {
+        values.as_slice().into()
+    }
+}
+
+impl<'a> Column<'a> {
+    /// A column of text.
+    pub fn text<S: AsRef<str> + Sync>(texts: &'a [S]) -> Self {
+        Self::text_with(texts.len(), move |row| Some(texts[row].as_ref().as_bytes()))
+    }
+
+    /// A column of `len` texts that `text` gives by row, with `None` for a null. Texts are compared
+    /// as bytes.
+    pub fn text_with(
+        len: usize,
+        text: impl Fn(usize) -> Option<&'a [u8]> + Send + Sync + 'a,
+    ) -> Self {
+        Self {
+            data: Data::Text(len, Arc::new(TextsFrom(text, std::marker::PhantomData))),
+            validity: None,
+        }
+    }
+
+    /// Marks nulls as Arrow does: row `i` is null where bit `offset + i` of `bits` is 0, counting
+    /// from the lowest bit of the first byte.
+    pub fn with_validity(self, bits: &'a [u8], offset: usize) -> Result<Self> {
+        let (have, need) = (bits.len().saturating_mul(8), offset.saturating_add(self.len()));
+        if have < need {
+            refuse!(
+                Value,
+                "the validity has {have} bits but the column needs {need}; give one for each row"
+            );
+        }
+        Ok(Self { validity: Some((bits, offset)), ..self })
+    }
+
+    /// How many rows it has.
+    pub fn len(&self) -> usize {
+        for_data!(&self.data, values => values.len(), Data::Text(len, _) => *len)
+    }
+
+    /// Whether it has no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The value of a row; missing if it is null or past the end.
+    pub fn get(&self, row: usize) -> Value {
+        match if row < self.len() { self.cell(row) } else { Cell::Null } {
+            Cell::Null => Value::Missing,
+            Cell::Number(number) => Value::result(number, self.kind(), 0).unwrap_or_default(),
+            Cell::Text(text) => Value::Text(String::from_utf8_lossy(text).into()),
+        }
+    }
+
+    pub(crate) fn kind(&self) -> Type {
+        fn kind<T: Element>(_: &[T]) -> Type {
+            T::TYPE
+        }
+        for_data!(&self.data, values => kind(values), _ => Type::Text)
+    }
+
+    #[inline(always)]
+    fn is_null(&self, row: usize) -> bool {
+        self.validity
+            .is_some_and(|(bits, offset)| bits[(offset + row) / 8] >> ((offset + row) % 8) & 1 == 0)
+    }
+
+    #[inline(always)]
+    pub(crate) fn cell(&self, row: usize) -> Cell<'_> {
+        if self.is_null(row) {
+            return Cell::Null;
+        }
+        for_data!(
+            &self.data,
+            values => Cell::Number(values[row].to_number()),
+            Data::Text(_, texts) => texts.get(row).map_or(Cell::Null, Cell::Text)
+        )
+    }
+
+    /// The values, if they are float64 without nulls.
+    pub(super) fn as_floats(&self) -> Option<&'a [f64]> {
+        match (&self.data, self.validity) {
+            (Data::F64(values), None) => Some(values),
+            _ => None,
+        }
+    }
+
+    /// The values, if they are int64 without nulls.
+    pub(super) fn as_integers(&self) -> Option<&'a [i64]> {
+        match (&self.data, self.validity) {
+            (Data::I64(values), None) => Some(values),
+            _ => None,
+        }
+    }
+
+    /// Converts `rows` into `floats`: NaN for a null, and 0 for any text.
+    pub(super) fn read(&self, cpu: Cpu, rows: Range<usize>, floats: &mut [f64]) {
+        cpu.plain(
+            #[inline(always)]
+            || {
+                for_data!(
+                    &self.data,
+                    values => for (float, value) in floats.iter_mut().zip(&values[rows.clone()]) {
+                        *float = value.to_float();
+                    },
+                    Data::Text(_, texts) => for (float, row) in floats.iter_mut().zip(rows.clone()) {
+                        *float = texts.get(row).map_or(f64::NAN, |_| 0.0);
+                    }
+                );
+                if let Some((bits, offset)) = self.validity {
+                    blank_nulls(floats, bits, offset + rows.start);
+                }
+            },
+        );
+    }
+
+    /// A bound on the size of the integers, less than twice the largest; zero for other types.
+    pub(super) fn magnitude(&self, cpu: Cpu) -> u64 {
+        cpu.plain(
+            #[inline(always)]
+            || for_data!(&self.data, values => values.iter().fold(0, |bits, value| bits | value.magnitude()), _ => 0),
+        )
+    }
+
+    /// Whether both borrow the very same rows.
+    pub(super) fn is(&self, other: &Self) -> bool {
+        let identity = |column: &Self| {
+            let address = for_data!(&column.data, values => values.as_ptr().addr(), Data::Text(_, texts) => Arc::as_ptr(texts).addr());
+            (
+                address,
+                column.len(),
+                column.validity.map(|(bits, offset)| (bits.as_ptr().addr(), offset)),
+            )
+        };
+        std::mem::discriminant(&self.data) == std::mem::discriminant(&other.data)
+            && identity(self) == identity(other)
+    }
+}
+
+/// Sets each float to NaN whose bit, counted from `first`, is 0.
+#[inline(always)]
+fn blank_nulls(floats: &mut [f64], bits: &[u8], first: usize) {
+    let blank = |floats: &mut [f64], byte: u8| {
+        for (bit, float) in floats.iter_mut().enumerate() {
+            *float = f64::from_bits(
+                float.to_bits() | if byte & (1 << bit) == 0 { f64::NAN.to_bits() } else { 0 },
+            );
+        }
+    };
+    let (head, rest) = floats.split_at_mut((first.wrapping_neg() % 8).min(floats.len()));
+    if !head.is_empty() {
+        blank(head, bits[first / 8] >> (first % 8));
+    }
+    let (bytes, (octets, tail)) = (&bits[first.div_ceil(8)..], rest.as_chunks_mut::<8>());
+    for (octet, &byte) in octets.iter_mut().zip(bytes) {
+        blank(octet, byte);
+    }
+    if !tail.is_empty() {
+        blank(tail, bytes[octets.len()]);
+    }
+}
+
+impl fmt::Debug for Column<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Column").field("type", &self.kind()).field("len", &self.len()).finish()
+    }
+}

@@ -1,0 +1,106 @@
+//! Columns as the engines read them: floats in their places, with NaN for missing.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use super::column::{Cell, Column};
+use super::layout::Layout;
+use crate::number::{EXACT_INTEGERS, Number};
+use crate::simd::Cpu;
+use crate::value::Type;
+
+pub(super) struct Input<'a> {
+    pub column: Column<'a>,
+    layout: &'a Layout,
+    cpu: Cpu,
+    /// See [`Column::magnitude`].
+    pub magnitude: u64,
+    /// Made when first asked for; the sweeps of an ungrouped column never ask.
+    floats: OnceLock<Vec<f64>>,
+    excess: OnceLock<Vec<f64>>,
+}
+
+/// Numbers by place.
+#[derive(Clone, Copy)]
+pub(crate) struct Numbers<'a> {
+    pub values: &'a [f64],
+    /// Empty where every excess is zero.
+    pub excess: &'a [f64],
+}
+
+impl Numbers<'_> {
+    #[inline(always)]
+    pub(super) fn get(&self, place: usize) -> Number {
+        Number { value: self.values[place], excess: self.excess.get(place).copied().unwrap_or(0.0) }
+    }
+}
+
+impl<'a> Input<'a> {
+    pub(super) fn new(column: Column<'a>, layout: &'a Layout, cpu: Cpu) -> Self {
+        let magnitude =
+            if matches!(column.kind(), Type::Int | Type::UInt) { column.magnitude(cpu) } else { 1 };
+        Self { column, layout, cpu, magnitude, floats: OnceLock::new(), excess: OnceLock::new() }
+    }
+
+    /// The input with other floats, given by row, in place of the column's.
+    pub(super) fn with_floats(self, float: impl Fn(usize) -> f64) -> Self {
+        Self { floats: self.layout.arrange(self.layout.len, float).into(), ..self }
+    }
+
+    /// Whether some integer is too large for a float.
+    pub(super) fn has_excess(&self) -> bool {
+        self.magnitude > EXACT_INTEGERS
+    }
+
+    fn floats(&self) -> &[f64] {
+        let grouped = self.layout.is_grouped();
+        if let (Some(floats), None, false) = (self.column.as_floats(), self.floats.get(), grouped) {
+            return floats;
+        }
+        self.floats.get_or_init(|| {
+            let in_order = self.column.as_floats().map(Cow::from).unwrap_or_else(|| {
+                let mut floats = vec![0.0; self.layout.len];
+                self.column.read(self.cpu, 0..self.layout.len, &mut floats);
+                floats.into()
+            });
+            if grouped {
+                self.layout.arrange(self.layout.len, |row| in_order[row])
+            } else {
+                in_order.into_owned()
+            }
+        })
+    }
+
+    pub(super) fn numbers(&self) -> Numbers<'_> {
+        let excess = |row| {
+            if let Cell::Number(number) = self.column.cell(row) { number.excess } else { 0.0 }
+        };
+        let excess = match self.has_excess() {
+            true => {
+                self.excess.get_or_init(|| self.layout.arrange(self.layout.len, excess)).as_slice()
+            }
+            false => &[],
+        };
+        Numbers { values: self.floats(), excess }
+    }
+
+    /// The floats at `places`, converted into `spare` if they are not floats already.
+    #[inline]
+    pub(super) fn read<'s>(&'s self, places: Range<usize>, spare: &'s mut Vec<f64>) -> &'s [f64] {
+        if self.floats.get().is_some()
+            || self.layout.is_grouped()
+            || self.column.as_floats().is_some()
+        {
+            return &self.floats()[places];
+        }
+        spare.resize(places.len(), 0.0);
+        self.column.read(self.cpu, places, spare);
+        spare
+    }
+
+    #[inline(always)]
+    pub(super) fn cell(&self, place: usize) -> Cell<'_> {
+        self.column.cell(self.layout.index_at(place))
+    }
+}

@@ -1,0 +1,165 @@
+//! The spans of every kind of window, in batches that all statistics share.
+
+use std::ops::Range;
+
+use super::layout::Layout;
+use super::threads::Pulse;
+use super::times::{Timeline, Times};
+use crate::Result;
+use crate::error::refuse;
+use crate::simd::Cpu;
+use crate::window::{Grid, Shape, Span};
+
+/// The spans of a run of places.
+pub(crate) struct Batch<'a> {
+    pub first: i64,
+    pub spans: &'a [Span],
+    /// For a chunked row window: each group's first place, and how many of the spans are its.
+    pub chunked: Option<(Grid, &'a [(i64, usize)])>,
+    /// Whether the edges move too much for sliding them to pay.
+    pub jumps: bool,
+}
+
+impl Batch<'_> {
+    /// A run of places that includes every span.
+    pub(super) fn reach(&self) -> Range<i64> {
+        let start = self.spans.iter().map(|span| span.start).min().unwrap_or(0);
+        start..self.spans.iter().map(|span| span.end).max().unwrap_or(0)
+    }
+}
+
+/// A window laid over the data.
+pub(super) enum Spans<'a> {
+    Rows(Grid),
+    Times(Timeline<'a>),
+    /// The spans of one series, and whether they jump.
+    Listed(Vec<Span>, bool),
+}
+
+impl<'a> Spans<'a> {
+    pub(super) fn new(
+        shape: &'a Shape,
+        times: Option<&Times<'a>>,
+        layout: &Layout,
+        cpu: Cpu,
+    ) -> Result<Self> {
+        times.map_or(Ok(()), |times| times.check_len(layout.rows))?;
+        Ok(match (shape, times) {
+            (Shape::Rows(grid), _) => Self::Rows(*grid),
+            (Shape::Times(ruler), Some(times)) => {
+                Self::Times(Timeline::new(times, ruler, layout, cpu)?)
+            }
+            (Shape::Times(_), None) => {
+                refuse!(Value, "a duration or span window needs times; give the time of each row")
+            }
+            (Shape::Bounds(bounds), _) => Self::listed(bounds, layout)?,
+        })
+    }
+
+    fn listed(bounds: &[(i64, i64)], layout: &Layout) -> Result<Self> {
+        if bounds.len() != layout.rows {
+            refuse!(
+                Value,
+                "bounds have {} rows but the data has {}; their lengths must be equal",
+                bounds.len(),
+                layout.rows
+            );
+        }
+        let mut spans = Vec::with_capacity(layout.rows);
+        let (mut last, mut travel, mut jumps) = (Span::default(), 0, false);
+        for (group, _) in layout.groups(0..layout.rows) {
+            let (group, mut edges) = (group.start as usize..group.end as usize, [0; 2]);
+            for place in group.clone() {
+                for (edge, row) in
+                    edges.iter_mut().zip(<[i64; 2]>::from(bounds[layout.index_at(place)]))
+                {
+                    *edge = match layout.is_grouped() {
+                        true => crate::window::seek(
+                            |place| layout.index_at(place),
+                            group.clone(),
+                            *edge,
+                            row as usize,
+                        ),
+                        false => row as usize,
+                    };
+                }
+                // An empty window is as good anywhere, so it stays where the last one ended.
+                let [start, end] = if edges[0] == edges[1] {
+                    [last.end; 2]
+                } else {
+                    edges.map(|edge| edge as i64)
+                };
+                // With no anchor to hand, the stacks flip when the older one runs out.
+                let split = if (start..=end).contains(&last.split) { last.split } else { end };
+                travel += start.abs_diff(last.start);
+                jumps |= end < last.end || travel > 8 * layout.rows as u64;
+                last = Span { start, split, end };
+                spans.push(last);
+            }
+        }
+        Ok(Self::Listed(spans, jumps))
+    }
+
+    pub(super) fn jumps(&self) -> bool {
+        matches!(self, Self::Listed(_, true))
+    }
+
+    /// Calls `visit` with the spans of `places`, in order. With `roomy`, each batch is at least twice
+    /// as long as its first window, for the engines whose set-up costs a window's length.
+    pub(super) fn walk(
+        &self,
+        (layout, cpu): (&Layout, Cpu),
+        places: Range<usize>,
+        roomy: bool,
+        pulse: &mut Pulse<'_>,
+        mut visit: impl FnMut(&Batch<'_>) -> Result<()>,
+    ) -> Result<()> {
+        const STEP: i64 = 512;
+        let (mut spans, mut groups) = (Vec::new(), Vec::new());
+        let (mut first, mut base) =
+            (places.start as i64, (places.start - places.start % layout.rows.max(1)) as i64);
+        let chunked =
+            if let Self::Rows(grid) = self { Some(*grid).filter(Grid::is_chunked) } else { None };
+        for (group, part) in layout.groups(places.clone()) {
+            if group.start - base >= layout.rows as i64 {
+                base = group.start;
+            }
+            let mut rows = part.start..part.start;
+            while rows.end < part.end {
+                rows = rows.end..(rows.end + STEP).min(part.end);
+                groups.push((group.start, (rows.end - rows.start) as usize));
+                match self {
+                    Self::Rows(grid) => spans
+                        .extend(grid.starting_at(group.start).spans(rows.clone(), group.clone())),
+                    Self::Times(timeline) => {
+                        timeline.spans(cpu, base, group.clone(), rows.clone(), &mut spans)
+                    }
+                    Self::Listed(listed, _) => {
+                        let moved = |span: &Span| {
+                            Span::new(base + span.start, base + span.split, base + span.end)
+                        };
+                        spans.extend(
+                            listed[(rows.start - base) as usize..(rows.end - base) as usize]
+                                .iter()
+                                .map(moved),
+                        );
+                    }
+                }
+                let enough = if self.jumps() {
+                    usize::MAX
+                } else {
+                    (STEP as usize).max(if roomy { 2 * spans[0].len() } else { 0 })
+                };
+                if spans.len() >= enough || rows.end == places.end as i64 {
+                    let chunked = chunked.map(|grid| (grid, groups.as_slice()));
+                    visit(&Batch { first, spans: &spans, chunked, jumps: self.jumps() })?;
+                    pulse.beat(spans.len())?;
+                    first = rows.end;
+                    spans.clear();
+                    groups.clear();
+                }
+            }
+        }
+        Ok(())
+    }
+}

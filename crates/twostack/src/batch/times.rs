@@ -1,0 +1,323 @@
+//! The times of the rows, and the spans of time windows.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::column::Column;
+use super::layout::Layout;
+use crate::error::{error, refuse};
+use crate::simd::Cpu;
+use crate::window::{Ruler, Span};
+use crate::{Error, Result, Time, Value};
+
+/// The unit of a column of instants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the names say it all")]
+pub enum TimeUnit {
+    Nanoseconds,
+    Microseconds,
+    Milliseconds,
+    Seconds,
+    Days,
+}
+
+impl TimeUnit {
+    fn nanos(self) -> i128 {
+        match self {
+            Self::Nanoseconds => 1,
+            Self::Microseconds => 1000,
+            Self::Milliseconds => 1_000_000,
+            Self::Seconds => 1_000_000_000,
+            Self::Days => 86_400_000_000_000,
+        }
+    }
+}
+
+/// The time of each row. Times must not be missing, nor decrease within a group.
+#[derive(Clone, Debug)]
+pub struct Times<'a> {
+    column: Column<'a>,
+    unit: Option<TimeUnit>,
+}
+
+impl<'a> Times<'a> {
+    /// Whole numbers of `unit` since 1970-01-01 00:00 UTC, for a duration window. `i64::MIN`, which
+    /// is NumPy's NaT, is missing.
+    pub fn instants(ticks: impl Into<Column<'a>>, unit: TimeUnit) -> Self {
+        Self { column: ticks.into(), unit: Some(unit) }
+    }
+
+    /// Plain numbers, for a span window.
+    pub fn numbers(numbers: impl Into<Column<'a>>) -> Self {
+        Self { column: numbers.into(), unit: None }
+    }
+
+    pub(crate) fn check_len(&self, rows: usize) -> Result<()> {
+        if self.column.len() != rows {
+            refuse!(
+                Value,
+                "times has {} rows but the data has {rows}; their lengths must be equal",
+                self.column.len()
+            );
+        }
+        Ok(())
+    }
+
+    pub(crate) fn get(&self, row: usize) -> Result<Time> {
+        Ok(match (self.column.get(row), self.unit) {
+            (Value::Int(i64::MIN), Some(_)) | (Value::Missing, _) => return Err(missing_time(row)),
+            (Value::Int(ticks), Some(unit)) => Time::Nanos(i128::from(ticks) * unit.nanos()),
+            (Value::UInt(ticks), Some(unit)) => Time::Nanos(i128::from(ticks) * unit.nanos()),
+            (Value::Int(time), None) => Time::Int(time),
+            (Value::UInt(time), None) => Time::Int(time.try_into().map_err(|_| {
+                error!(Value, "the time of row {row} is {time}; it must be below 2^63")
+            })?),
+            (number @ (Value::Float(_) | Value::Float32(_)), None) => Time::Float(
+                number.to_f64().filter(|time| !time.is_nan()).ok_or_else(|| missing_time(row))?,
+            ),
+            (other, _) => refuse!(
+                Type,
+                "the time of row {row} is {other:?}; use dates, timestamps, or numbers with a span"
+            ),
+        })
+    }
+}
+
+fn missing_time(row: usize) -> Error {
+    error!(Value, "missing time at row {row}; drop the rows that have no time, or fill it in")
+}
+
+/// A time window laid over the times of one series, which are in their places.
+pub(super) struct Timeline<'a> {
+    stops_at_row: bool,
+    keys: Keys<'a>,
+}
+
+enum Keys<'a> {
+    /// The common case, in the column's own 64-bit unit.
+    Ticks(Cow<'a, [i64]>, Stride),
+    Any(Vec<i128>, &'a Ruler),
+}
+
+/// A fixed window in ticks. At time `t` it holds `t + first..t + end`.
+#[derive(Clone, Copy)]
+struct Stride {
+    first: i64,
+    end: i64,
+    period: i64,
+    lead: i64,
+}
+
+impl Stride {
+    /// The window in ticks, if its anchors fall on ticks and no sum with `ticks` can overflow.
+    fn new(ruler: &Ruler, tick: i128, earliest: i64, latest: i64) -> Option<Self> {
+        let (period, lead) = ruler
+            .fixed_anchors()
+            .filter(|(period, lead)| period % tick == 0 && lead % tick == 0)?;
+        let (reach, period, lead) = (ruler.reach(0), period / tick, lead / tick);
+        let room = 2 * (period + lead.abs() + 1);
+        let fits = [room, i128::from(earliest) - room, i128::from(latest) + room]
+            .iter()
+            .all(|&sum| i64::try_from(sum).is_ok());
+        let (first, end) = (-(-reach.first).div_euclid(tick), reach.last.div_euclid(tick) + 1);
+        fits.then_some(Self {
+            first: first as i64,
+            end: end as i64,
+            period: period as i64,
+            lead: lead as i64,
+        })
+    }
+}
+
+impl<'a> Timeline<'a> {
+    pub(super) fn new(
+        times: &Times<'a>,
+        ruler: &'a Ruler,
+        layout: &Layout,
+        cpu: Cpu,
+    ) -> Result<Self> {
+        let keys = match Self::in_ticks(times, ruler, layout, cpu) {
+            Some(keys) => keys,
+            None => {
+                let key = |row| ruler.key(times.get(row)?).map_err(|fault| fault.at_row(row));
+                let keys: Vec<i128> = (0..layout.rows).map(key).collect::<Result<_>>()?;
+                let keys = if layout.is_grouped() {
+                    layout.arrange(layout.rows, |row| keys[row])
+                } else {
+                    keys
+                };
+                check_sorted(&keys, times, layout)?;
+                Keys::Any(keys, ruler)
+            }
+        };
+        Ok(Self { stops_at_row: ruler.stops_at_row, keys })
+    }
+
+    /// The fast form. Times with any fault do not get it, and are reported by the general one.
+    fn in_ticks(times: &Times<'a>, ruler: &Ruler, layout: &Layout, cpu: Cpu) -> Option<Keys<'a>> {
+        let (unit, ticks) =
+            (times.unit.filter(|_| ruler.fixed_anchors().is_some())?, times.column.as_integers()?);
+        let ticks = if layout.is_grouped() {
+            layout.arrange(layout.rows, |row| ticks[row]).into()
+        } else {
+            Cow::from(ticks)
+        };
+        let (mut earliest, mut latest, mut descents) = (0, 0, 0);
+        cpu.plain(
+            #[inline(always)]
+            || {
+                for (group, _) in layout.groups(0..layout.rows) {
+                    let ticks = &ticks[group.start as usize..group.end as usize];
+                    (earliest, latest) =
+                        (earliest.min(ticks[0]), latest.max(ticks[ticks.len() - 1]));
+                    descents += ticks
+                        .iter()
+                        .zip(&ticks[1..])
+                        .map(|(earlier, later)| u64::from(later < earlier))
+                        .sum::<u64>();
+                }
+            },
+        );
+        let stride =
+            Stride::new(ruler, unit.nanos(), earliest, latest).filter(|_| descents == 0)?;
+        Some(Keys::Ticks(ticks, stride))
+    }
+
+    /// Appends the spans of the `rows` of `group`. Both are counted from `base`, the series' start.
+    pub(super) fn spans(
+        &self,
+        cpu: Cpu,
+        base: i64,
+        group: Range<i64>,
+        rows: Range<i64>,
+        spans: &mut Vec<Span>,
+    ) {
+        let within = (group.start - base) as usize..(group.end - base) as usize;
+        let rows = (rows.start - group.start) as usize..(rows.end - group.start) as usize;
+        let known = spans.len();
+        spans.resize(known + rows.len(), Span::default());
+        let (spans, stops_at_row) = (&mut spans[known..], self.stops_at_row);
+        match &self.keys {
+            Keys::Ticks(ticks, stride) => cpu.plain(
+                #[inline(always)]
+                || stride.spans(&ticks[within], rows, stops_at_row, group.start, spans),
+            ),
+            Keys::Any(keys, ruler) => {
+                let (keys, mut edges) = (&keys[within], [0; 3]);
+                for (row, span) in rows.zip(spans) {
+                    let reach = ruler.reach(keys[row]);
+                    for (edge, limit) in
+                        edges.iter_mut().zip([reach.first, reach.anchor, reach.last + 1])
+                    {
+                        *edge =
+                            crate::window::seek(|index| keys[index], 0..keys.len(), *edge, limit);
+                    }
+                    let [start, split, end] = edges.map(|edge| group.start + edge as i64);
+                    *span = Span::new(
+                        start,
+                        split,
+                        if stops_at_row { group.start + row as i64 + 1 } else { end },
+                    );
+                }
+            }
+        }
+    }
+}
+
+impl Stride {
+    #[inline(always)]
+    fn spans(
+        self,
+        ticks: &[i64],
+        rows: Range<usize>,
+        stops_at_row: bool,
+        base: i64,
+        spans: &mut [Span],
+    ) {
+        count_before(ticks, rows.clone(), self.first, |index, count| {
+            spans[index].start = count as i64
+        });
+        if !stops_at_row {
+            count_before(ticks, rows.clone(), self.end, |index, count| {
+                spans[index].end = count as i64
+            });
+        }
+        let (mut split, mut next_flip) = (0, i64::MIN);
+        for ((row, span), &tick) in rows.clone().zip(spans).zip(&ticks[rows]) {
+            let end = if stops_at_row { row as i64 + 1 } else { span.end };
+            if tick >= next_flip {
+                let anchor = tick + self.lead - (tick + self.lead).rem_euclid(self.period);
+                next_flip = anchor + self.period - self.lead;
+                split = crate::window::seek(
+                    |index| ticks[index],
+                    0..ticks.len(),
+                    end.max(1) as usize - 1,
+                    anchor,
+                ) as i64;
+            }
+            *span = Span::new(base + span.start, base + split, base + end);
+        }
+    }
+}
+
+/// Reports, for each of `rows` in no fixed order, how many ticks are less than its own plus `offset`.
+///
+/// Moving an edge one row at a time mispredicts a branch on most rows of irregular times. This
+/// counts eight at once, and runs four stretches together to hide the wait for each count.
+#[inline(always)]
+fn count_before(
+    ticks: &[i64],
+    rows: Range<usize>,
+    offset: i64,
+    mut report: impl FnMut(usize, usize),
+) {
+    const STREAMS: usize = 4;
+    let start = |row: usize| ticks.partition_point(|&tick| tick < ticks[row] + offset);
+    let mut step = |row: usize, count: &mut usize| {
+        let limit = ticks[row] + offset;
+        loop {
+            let Some(next) = ticks[*count..].first_chunk::<8>() else {
+                *count += ticks[*count..].iter().take_while(|&&tick| tick < limit).count();
+                break;
+            };
+            let passed = next.iter().map(|&tick| usize::from(tick < limit)).sum::<usize>();
+            *count += passed;
+            if passed < 8 {
+                break;
+            }
+        }
+        report(row - rows.start, *count);
+    };
+    let stretch = if rows.len() < 64 { 0 } else { rows.len() / STREAMS };
+    let mut counts = [if stretch == 0 { start(rows.start) } else { 0 }; STREAMS];
+    if stretch > 0 {
+        counts = std::array::from_fn(|stream| start(rows.start + stream * stretch));
+    }
+    for row in rows.start..rows.start + stretch {
+        for (stream, count) in counts.iter_mut().enumerate() {
+            step(row + stream * stretch, count);
+        }
+    }
+    for row in rows.start + STREAMS * stretch..rows.end {
+        step(row, &mut counts[STREAMS - 1]);
+    }
+}
+
+fn check_sorted(keys: &[i128], times: &Times<'_>, layout: &Layout) -> Result<()> {
+    let later_places = layout
+        .groups(0..layout.rows)
+        .flat_map(|(group, _)| group.start as usize + 1..group.end as usize);
+    let descents = later_places.filter(|&place| keys[place] < keys[place - 1]);
+    let Some((row, before)) =
+        descents.map(|place| (layout.index_at(place), layout.index_at(place - 1))).min()
+    else {
+        return Ok(());
+    };
+    let scope = if layout.is_grouped() { " within each group" } else { "" };
+    let (time, earlier) = (times.get(row)?, times.get(before)?);
+    refuse!(
+        Value,
+        "times must be sorted{scope}, but row {row} is at {time} and row {before} at {earlier}; sort the rows by time"
+    )
+}

@@ -1,0 +1,116 @@
+//! Where engines put their results: floats, in the order of the grouped rows.
+
+use std::ops::Range;
+
+use crate::simd::{Cpu, Slots};
+
+/// A float type of results, with a NaN of its own to mark a null until the bitmap is made.
+pub(super) trait Raw: Copy + Send + Sync {
+    const NAN: Self;
+    const MARK: Self;
+
+    fn is_mark(self) -> bool;
+}
+
+macro_rules! raw {
+    ($($float:ty),+) => {$(
+        impl Raw for $float {
+            const NAN: Self = Self::NAN;
+            const MARK: Self = Self::from_bits(Self::NAN.to_bits() | 1);
+
+            #[inline(always)]
+            fn is_mark(self) -> bool {
+                self.to_bits() == Self::MARK.to_bits()
+            }
+        }
+    )+};
+}
+
+raw!(f64, f32);
+
+pub(super) enum Sink<'a> {
+    Float(Slots<'a, f64>),
+    Float32(Slots<'a, f32>),
+}
+
+/// One thread's part of one result column.
+pub(crate) struct Writer<'a> {
+    sink: Sink<'a>,
+    cpu: Cpu,
+    next: usize,
+    /// The rows among which there are marks, if marks are in use. Most results have few, and the
+    /// bitmap of the others is made without reading them again.
+    marked: Option<Vec<Range<usize>>>,
+}
+
+impl<'a> Writer<'a> {
+    pub(super) fn new(sink: Sink<'a>, cpu: Cpu, first_row: usize, marks: bool) -> Self {
+        Self { sink, cpu, next: first_row, marked: marks.then(Vec::new) }
+    }
+
+    pub(super) fn push(&mut self, results: &[f64]) {
+        let rows = self.next..self.next + results.len();
+        self.next = rows.end;
+        let (sink, watching) = (&mut self.sink, self.marked.is_some());
+        let has_mark = self.cpu.plain(
+            #[inline(always)]
+            || {
+                match sink {
+                    Sink::Float(slots) => slots.extend(results, |result| result),
+                    Sink::Float32(slots) => slots.extend(results, |result| {
+                        if result.is_mark() { f32::MARK } else { result as f32 }
+                    }),
+                }
+                watching
+                    && results.iter().fold(0, |found, result| found | u64::from(result.is_mark()))
+                        != 0
+            },
+        );
+        if let (Some(marked), true) = (&mut self.marked, has_mark) {
+            let start =
+                marked.pop_if(|last| last.end == rows.start).map_or(rows.start, |last| last.start);
+            marked.push(start..rows.end);
+        }
+    }
+
+    pub(super) fn finish(self) -> Vec<Range<usize>> {
+        self.marked.unwrap_or_default()
+    }
+}
+
+/// Turns the marks among `marked` into plain NaN, and returns the validity bitmap if there are any.
+pub(super) fn take_marks<T: Raw>(
+    cpu: Cpu,
+    results: &mut [T],
+    marked: &[Range<usize>],
+) -> Option<Vec<u8>> {
+    let mut bits = vec![u8::MAX; if marked.is_empty() { 0 } else { results.len().div_ceil(8) }];
+    let take = |results: &mut [T]| {
+        let mut valid = u64::MAX;
+        for (bit, result) in results.iter_mut().enumerate() {
+            valid ^= u64::from(result.is_mark()) << bit;
+            *result = if result.is_mark() { T::NAN } else { *result };
+        }
+        valid
+    };
+    let mut found = false;
+    for rows in marked {
+        let (start, end) = (rows.start / 64 * 64, rows.end.next_multiple_of(64).min(results.len()));
+        cpu.plain(
+            #[inline(always)]
+            || {
+                for (results, bytes) in
+                    results[start..end].chunks_mut(64).zip(bits[start / 8..].chunks_mut(8))
+                {
+                    let valid = take(results);
+                    found |= valid != u64::MAX;
+                    bytes
+                        .iter_mut()
+                        .zip(valid.to_le_bytes())
+                        .for_each(|(byte, valid)| *byte &= valid);
+                }
+            },
+        );
+    }
+    found.then_some(bits)
+}

@@ -1,0 +1,104 @@
+//! The library's one error type.
+
+use std::fmt;
+
+/// What kind of thing went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// An argument or a row has a value that cannot be used.
+    Value,
+    /// An argument or a column has a type that cannot be used.
+    Type,
+    /// An integer result does not fit in 64 bits.
+    Overflow,
+    /// The caller asked a long computation to stop.
+    Interrupted,
+}
+
+/// A refusal. Its message names the argument or row, the value, and the way out.
+///
+/// ```
+/// let error = twostack::Window::rows(5)?.min_periods(9).unwrap_err();
+/// assert_eq!(error.to_string(), "min_periods is 9 but the window holds 5 rows; use 5 or fewer");
+/// # Ok::<(), twostack::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(Box<(ErrorKind, String)>);
+
+/// A result whose error is this library's.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, message: String) -> Self {
+        Self(Box::new((kind, message)))
+    }
+
+    /// The same error, said of one row of many.
+    pub(crate) fn at_row(self, row: usize) -> Self {
+        Self::new(self.kind(), format!("row {row}: {self}"))
+    }
+
+    /// What kind of thing went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.0
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.1)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// An [`Error`] of the named kind, with a formatted message.
+macro_rules! error {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::Error::new($crate::ErrorKind::$kind, format!($($message)+))
+    };
+}
+
+/// Returns an [`Error`] of the named kind, with a formatted message.
+macro_rules! refuse {
+    ($($error:tt)+) => {
+        return Err($crate::error::error!($($error)+))
+    };
+}
+
+/// Gives an enum its words: `name`, `Display`, and a `FromStr` that lists them when it fails.
+macro_rules! words {
+    ($type:ident, $option:literal, $($variant:ident = $word:literal $(| $alias:literal)?),+) => {
+        impl $type {
+            /// The word for this choice, which `parse` reads back.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word),+
+                }
+            }
+        }
+
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(self.name())
+            }
+        }
+
+        impl std::str::FromStr for $type {
+            type Err = $crate::Error;
+
+            fn from_str(word: &str) -> $crate::Result<Self> {
+                match word {
+                    $($word $(| $alias)? => Ok(Self::$variant),)+
+                    _ => Err($crate::error::error!(
+                        Value, "{} is {word:?}; use one of {}", $option, [$($word),+].join(", ")
+                    )),
+                }
+            }
+        }
+    };
+}
+
+pub(crate) use {error, refuse, words};

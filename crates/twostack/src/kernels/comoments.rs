@@ -1,0 +1,155 @@
+//! Covariance, correlation and slope, on the pivots that [`moments`](super::moments) explains.
+
+use super::moments::{if_varied, scatter};
+use super::{Kernel, Pivot, Sample, commutative};
+use crate::simd::Lane;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Relation {
+    /// With its delta degrees of freedom.
+    Covariance(u32),
+    Correlation,
+    /// Of x on y.
+    Slope,
+    /// The slope of x on the row's position.
+    Trend,
+}
+
+/// State: count; the pivots of x and y; the sums of dx, dy, dx^2, dy^2 and dx dy; the two excesses.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Comoments(pub Relation);
+
+#[derive(Clone, Copy)]
+struct Sums<V> {
+    n: V,
+    x_pivot: Pivot<V>,
+    y_pivot: Pivot<V>,
+    x: V,
+    y: V,
+    xx: V,
+    yy: V,
+    xy: V,
+}
+
+impl<V: Lane> Sums<V> {
+    #[inline(always)]
+    fn unpack([n, x_pivot, y_pivot, x, y, xx, yy, xy, x_excess, y_excess]: [V; 10]) -> Self {
+        Self {
+            n,
+            x_pivot: Pivot(x_pivot, x_excess),
+            y_pivot: Pivot(y_pivot, y_excess),
+            x,
+            y,
+            xx,
+            yy,
+            xy,
+        }
+    }
+
+    #[inline(always)]
+    fn pack(self) -> [V; 10] {
+        let Self { n, x_pivot, y_pivot, x, y, xx, yy, xy } = self;
+        [n, x_pivot.0, y_pivot.0, x, y, xx, yy, xy, x_pivot.1, y_pivot.1]
+    }
+
+    /// The sums as they would be with `dx` and `dy` added to every deviation.
+    #[inline(always)]
+    fn shifted(self, dx: V, dy: V) -> Self {
+        let (x, y) = (self.x + dx * self.n, self.y + dy * self.n);
+        let (xx, yy) = (self.xx + (dx * self.x + dx * x), self.yy + (dy * self.y + dy * y));
+        Self { x, y, xx, yy, xy: self.xy + (dx * self.y + dy * x), ..self }
+    }
+
+    #[inline(always)]
+    fn plus(self, n: V, [x, y, xx, yy, xy]: [V; 5]) -> Self {
+        let (xx, yy, xy) = (self.xx + xx, self.yy + yy, self.xy + xy);
+        Self { n: self.n + n, x: self.x + x, y: self.y + y, xx, yy, xy, ..self }
+    }
+}
+
+impl Comoments {
+    #[inline(always)]
+    fn add<V: Lane>(&self, state: [V; 10], sample: &Sample<V>) -> [V; 10] {
+        let mut sums = Sums::unpack(state);
+        let y = if self.paired() {
+            Pivot(sample.y, sample.y_excess)
+        } else {
+            Pivot(sample.at, V::zero())
+        };
+        let dx = sums.x_pivot.admit(sums.n, Pivot(sample.x, sample.x_excess), sample.present);
+        let dy = sums.y_pivot.admit(sums.n, y, sample.present);
+        sums.plus(sample.count(), [dx, dy, dx * dx, dy * dy, dx * dy]).pack()
+    }
+}
+
+impl Kernel for Comoments {
+    type State<V: Lane> = [V; 10];
+    const FLOAT_FIELDS: usize = 8;
+
+    commutative!();
+
+    #[inline(always)]
+    fn empty<V: Lane>(&self) -> [V; 10] {
+        [V::zero(); 10]
+    }
+
+    #[inline(always)]
+    fn combine<V: Lane>(&self, older: [V; 10], newer: [V; 10]) -> [V; 10] {
+        let (mut a, b) = (Sums::unpack(older), Sums::unpack(newer));
+        a.x_pivot = Pivot::select(a.n.is_zero(), b.x_pivot, a.x_pivot);
+        a.y_pivot = Pivot::select(a.n.is_zero(), b.y_pivot, a.y_pivot);
+        let b = b.shifted(b.x_pivot.from(a.x_pivot), b.y_pivot.from(a.y_pivot));
+        a.plus(b.n, [b.x, b.y, b.xx, b.yy, b.xy]).pack()
+    }
+
+    #[inline(always)]
+    fn settle<V: Lane>(&self, state: [V; 10]) -> [V; 10] {
+        let mut sums = Sums::unpack(state);
+        let n = sums.n.max(V::splat(1.0));
+        let mut y_step = sums.y / n;
+        if !self.paired() {
+            // A whole step keeps the pivot a position, so no bit depends on where counting began.
+            let rounder = V::splat(1.5 / f64::EPSILON);
+            y_step = (y_step + rounder) - rounder;
+        }
+        let (dx, dy) = (sums.x_pivot.advance(sums.x / n), sums.y_pivot.advance(y_step));
+        sums.shifted(dx, dy).pack()
+    }
+
+    #[inline(always)]
+    fn finish<V: Lane>(&self, state: [V; 10], _: &Sample<V>) -> V {
+        let Sums { n, x, y, xx, yy, xy, .. } = Sums::unpack(state);
+        // The last term is zero, or NaN after an infinity.
+        let cross = (n * xy - x * y) + (x + y) * V::zero();
+        match self.0 {
+            Relation::Covariance(ddof) => cross / (n * (n - V::splat(ddof.into()))),
+            Relation::Slope | Relation::Trend => {
+                if_varied(scatter(n, y, yy), cross / scatter(n, y, yy))
+            }
+            Relation::Correlation => {
+                let scale = (scatter(n, x, xx) * scatter(n, y, yy)).sqrt();
+                let (r, one, minus_one) = (cross / scale, V::splat(1.0), V::splat(-1.0));
+                let r = V::select(one.lt(r), one, V::select(r.lt(minus_one), minus_one, r));
+                // A scale that overflowed would pass for a correlation of zero.
+                if_varied(scale + scale * V::zero(), r)
+            }
+        }
+    }
+
+    fn fewest(&self) -> u64 {
+        match self.0 {
+            Relation::Covariance(ddof) => u64::from(ddof) + 1,
+            _ => 2,
+        }
+    }
+
+    #[inline(always)]
+    fn paired(&self) -> bool {
+        !matches!(self.0, Relation::Trend)
+    }
+
+    #[inline(always)]
+    fn origin_field(&self) -> Option<usize> {
+        (!self.paired()).then_some(2)
+    }
+}

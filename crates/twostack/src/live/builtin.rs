@@ -1,0 +1,246 @@
+//! The built-in statistics in live windows.
+
+use std::sync::Arc;
+
+use super::Row;
+use super::engine::{Cell, LiveFold};
+use super::pane::{Merger, Summary};
+use super::rules::{Current, Holder, Rules, Sealed, Seen, Statistic, View};
+use crate::catalogue::{Method, Yields};
+use crate::distinct::Distinct;
+use crate::error::refuse;
+use crate::fold::Edges;
+use crate::number::Number;
+use crate::order::{CountedTree, Picker};
+use crate::value::Type;
+use crate::{NanPolicy, Result, Stat, Value, Window};
+
+#[derive(Clone)]
+pub struct Builtin {
+    pub(super) stat: Stat,
+    /// For rows of one column, and of two. Only `slope` takes either; its first row decides.
+    methods: [Method; 2],
+    least: u64,
+    policy: NanPolicy,
+    origin: i64,
+    seen: Seen,
+}
+
+/// The values of a window, for a statistic that removes them exactly, and how many are NaN.
+pub struct Bag {
+    nans: u64,
+    values: Values,
+}
+
+enum Values {
+    /// A kernel keeps its own states.
+    Folded,
+    Sorted(Box<(CountedTree, Picker)>),
+    Counted(Box<Distinct<Arc<[u8]>>>),
+}
+
+pub struct Engine {
+    fold: Option<Box<dyn LiveFold>>,
+    /// The rows that are in the bag.
+    edges: Edges,
+    bag: Bag,
+}
+
+impl Statistic for Stat {}
+
+impl Sealed for Stat {
+    type Value<'a> = Value;
+    type Rules = Builtin;
+
+    fn rules(self, window: &Window) -> Result<Builtin> {
+        let (fewest, most) = self.inputs().into_inner();
+        let methods = [self.method(fewest == 2)?, self.method(most == 2)?];
+        let least = methods[0].least(self.yields(), window.least());
+        let (policy, origin) = (window.nan_policy, window.first_row as i64);
+        Ok(Builtin { stat: self, methods, least, policy, origin, seen: Seen::default() })
+    }
+
+    #[inline]
+    fn admit<'a>(rules: &mut Builtin, Row { value, other, .. }: Row) -> Result<Cell>
+    where
+        Self: 'a,
+    {
+        let mut seen = rules.with_columns(other.is_some())?;
+        let mut read = |value: &Value| match value.number() {
+            Some((number, _)) if number.value.is_nan() && rules.policy == NanPolicy::Omit => {
+                Ok(None)
+            }
+            Some((number, kind)) => {
+                seen.kind = Type::join(seen.kind, Some(kind));
+                Ok(Some(number))
+            }
+            None if matches!(value, Value::Missing) => Ok(None),
+            None => rules.stat.check_input(Type::Text).map(|()| None),
+        };
+        let cell = match (
+            read(&value)?,
+            other.as_ref().map_or(Ok(Some(Number::float(0.0))), read)?,
+            &value,
+        ) {
+            (Some(x), Some(y), _) if x.value.is_nan() || y.value.is_nan() => Cell::Nan,
+            (Some(x), Some(y), _) => Cell::Numbers(x, y),
+            (.., Value::Text(text)) => Cell::Text(text.as_bytes().into()),
+            _ => Cell::Missing,
+        };
+        rules.seen = seen;
+        Ok(cell)
+    }
+}
+
+impl Builtin {
+    /// What has been seen once rows of one or two columns have, if those suit the statistic.
+    #[inline]
+    pub(super) fn with_columns(&self, paired: bool) -> Result<Seen> {
+        if self.seen.paired != Some(paired) {
+            self.stat.method(paired)?;
+            if self.seen.paired.is_some() {
+                refuse!(Type, "{} needs a second column in every row or in none", self.stat.name());
+            }
+        }
+        Ok(Seen { paired: Some(paired), ..self.seen })
+    }
+
+    #[inline]
+    pub(super) fn method(&self) -> &Method {
+        &self.methods[usize::from(self.seen.paired == Some(true))]
+    }
+
+    pub(super) fn result_type(&self) -> Type {
+        self.stat.yields().result(self.seen.kind.unwrap_or(Type::Float))
+    }
+
+    fn bag(&self) -> Bag {
+        let values = match self.method() {
+            Method::Kernel(_) => Values::Folded,
+            Method::Order(order) => {
+                Values::Sorted(Box::new((CountedTree::default(), Picker::new(*order, self.least))))
+            }
+            Method::Distinct(precision) => Values::Counted(Box::new(Distinct::new(*precision))),
+        };
+        Bag { nans: 0, values }
+    }
+
+    /// Applies the NaN policy and the result's type.
+    #[inline]
+    fn output(
+        &self,
+        result: Option<Number>,
+        has_nan: bool,
+        current: &Current<'_, Cell>,
+    ) -> Result<Value> {
+        let Some(number) = result else { return Ok(Value::Missing) };
+        let has_nan =
+            has_nan || matches!(current.entry, Some(Cell::Nan)) && self.method().uses_current();
+        let poisoned = has_nan && self.stat.yields() != Yields::Count;
+        Value::result(
+            if poisoned { Number::NAN } else { number },
+            self.result_type(),
+            self.origin + current.row,
+        )
+    }
+}
+
+impl Rules for Builtin {
+    type Entry = Cell;
+    type Output = Value;
+    type Engine = Engine;
+    type Pane = Summary;
+    type Merger = Merger;
+    type Bag = Bag;
+
+    fn engine(&self) -> Engine {
+        Engine { fold: None, edges: Edges::default(), bag: self.bag() }
+    }
+
+    #[inline]
+    fn eval(&self, engine: &mut Engine, view: &View<'_, Cell>) -> Result<Value> {
+        self.release(engine, view);
+        let row = view.rows.held().end - 1;
+        let current = Current {
+            entry: view.rows.last(),
+            row,
+            inside: (view.span.start..view.span.end).contains(&row),
+        };
+        let Method::Kernel(kernel) = self.method() else {
+            return self.pick(&mut engine.bag, current);
+        };
+        let fold = engine.fold.get_or_insert_with(|| kernel.live_fold(view.rows, self.origin));
+        self.output(fold.eval(view, self.least as f64), engine.bag.nans > 0, &current)
+    }
+
+    #[inline]
+    fn release(&self, Engine { edges, bag, .. }: &mut Engine, view: &View<'_, Cell>) {
+        if self.policy == NanPolicy::Propagate || !matches!(bag.values, Values::Folded) {
+            edges.slide(view.span, |row, enters| self.toss(bag, view.rows.get(row), enters));
+        }
+    }
+
+    fn holder(&self) -> Holder<Merger, Bag> {
+        Merger::new(self.method()).map_or_else(|| Holder::Bag(self.bag()), Holder::Merger)
+    }
+
+    fn conclude(&self, pane: &Summary, current: Current<'_, Cell>) -> Result<Value> {
+        let result = match self.method() {
+            Method::Kernel(kernel) => kernel.conclude_fields(
+                &pane.fields,
+                current.entry.unwrap_or(&Cell::Missing),
+                self.least as f64,
+            ),
+            Method::Distinct(precision) => {
+                precision.map(|precision| Number::float(pane.distinct.estimate(precision) as f64))
+            }
+            Method::Order(order) => order.of_sketch(&pane.quantile, self.least).map(Number::float),
+        };
+        self.output(result, pane.has_nan, &current)
+    }
+
+    fn toss(&self, bag: &mut Bag, cell: &Cell, enters: bool) {
+        match (&mut bag.values, cell) {
+            (Values::Folded, _) | (_, Cell::Missing) => {}
+            (Values::Sorted(sorted), _) => sorted.0.change(cell.numbers().0, enters),
+            (Values::Counted(counts), _) => {
+                cell.key().into_iter().for_each(|key| counts.change(key, enters))
+            }
+        }
+        if matches!(cell, Cell::Nan) {
+            bag.nans = if enters { bag.nans + 1 } else { bag.nans - 1 };
+        }
+    }
+
+    fn pick(&self, bag: &mut Bag, current: Current<'_, Cell>) -> Result<Value> {
+        let result = match &mut bag.values {
+            Values::Folded => None,
+            Values::Sorted(sorted) => {
+                let (tree, picker) = &mut **sorted;
+                picker.pick(tree, || {
+                    (current.entry.unwrap_or(&Cell::Missing).numbers().0, current.inside)
+                })
+            }
+            Values::Counted(counts) => Some(counts.count() as f64),
+        };
+        self.output(result.map(Number::float), bag.nans > 0, &current)
+    }
+
+    fn missing(&self) -> Value {
+        Value::Missing
+    }
+
+    fn gives_positions(&self) -> bool {
+        self.stat.yields() == Yields::Position
+    }
+
+    #[inline]
+    fn seen(&self) -> Seen {
+        self.seen
+    }
+
+    #[inline]
+    fn set_seen(&mut self, seen: Seen) {
+        self.seen = seen;
+    }
+}

@@ -1,0 +1,150 @@
+//! Feeds a live window whole columns, through the array kernels.
+
+use super::frame::Frame;
+use super::rules::{Motion, Rules, Sealed, Seen};
+use super::track::Track;
+use super::{LiveWindow, Row};
+use crate::batch::column_type;
+use crate::error::refuse;
+use crate::value::Type;
+use crate::{Column, ErrorKind, Output, Request, Result, Rolling, Stat, Times};
+
+/// Columns to [`extend`](LiveWindow::extend) a live window with.
+#[derive(Clone, Debug)]
+pub struct Rows<'a> {
+    values: Column<'a>,
+    other: Option<Column<'a>>,
+    times: Option<Times<'a>>,
+    nulls: bool,
+}
+
+impl<'a> Rows<'a> {
+    /// Rows of one column.
+    pub fn new(values: impl Into<Column<'a>>) -> Self {
+        Self { values: values.into(), other: None, times: None, nulls: false }
+    }
+
+    /// Adds the second column of `cov`, `corr`, `slope` or `weighted_mean`.
+    pub fn other(self, other: impl Into<Column<'a>>) -> Self {
+        Self { other: Some(other.into()), ..self }
+    }
+
+    /// Adds the time of each row.
+    pub fn times(self, times: Times<'a>) -> Self {
+        Self { times: Some(times), ..self }
+    }
+
+    /// Sets the form of the results, as [`Rolling::nulls`] does.
+    pub fn nulls(self, nulls: bool) -> Self {
+        Self { nulls, ..self }
+    }
+
+    fn row(&self, index: usize, timed: bool) -> Result<Row> {
+        let time =
+            self.times.as_ref().filter(|_| timed).map(|times| times.get(index)).transpose()?;
+        Ok(Row {
+            value: self.values.get(index),
+            other: self.other.as_ref().map(|other| other.get(index)),
+            time,
+        })
+    }
+}
+
+impl LiveWindow {
+    /// Adds all of the rows and gives their results, or adds none. Long input goes at the speed of
+    /// the array call, and the bits are those of [`push`](Self::push).
+    ///
+    /// ```
+    /// use twostack::live::{LiveWindow, Rows};
+    /// use twostack::{Stat, Window};
+    ///
+    /// let mut sums = LiveWindow::new(Stat::sum(), Window::rows(2)?)?;
+    /// sums.extend(&Rows::new(&[1.0, 2.0]))?;
+    /// assert_eq!(sums.extend(&Rows::new(&[4.0, 8.0]))?.into_floats(), [6.0, 12.0]);
+    /// # Ok::<(), twostack::Error>(())
+    /// ```
+    pub fn extend(&mut self, rows: &Rows<'_>) -> Result<Output> {
+        let len = rows.values.len();
+        if let Some(other) = rows.other.as_ref().filter(|other| other.len() != len) {
+            refuse!(
+                Value,
+                "one column has {len} rows but another has {}; their lengths must be equal",
+                other.len()
+            );
+        }
+        rows.times.as_ref().map_or(Ok(()), |times| times.check_len(len))?;
+        let kind = Type::join(Some(rows.values.kind()), rows.other.as_ref().map(Column::kind));
+        self.atomically(|this| {
+            let rules = &mut this.spec.rules;
+            let seen = rules.with_columns(rows.other.is_some())?;
+            rules.stat.check_input(kind.unwrap_or(Type::Float))?;
+            let joined = Type::join(seen.kind, kind);
+            if len > 0 {
+                rules.set_seen(Seen { kind: joined, ..seen });
+            }
+            let output_type = column_type(rules.stat.yields(), rules.result_type(), rows.nulls);
+            let mut fast = joined == kind && this.spec.lateness.is_none();
+
+            // Rows go one by one until no window reaches back to those from before the call.
+            let (start, timed) = (this.track.frame.end(), this.spec.window.needs_times());
+            let (mut head, mut output) = (Vec::new(), None);
+            while head.len() < len && output.is_none() {
+                let row = rows.row(head.len(), timed)?;
+                head.push(this.step(row).map_err(|fault| fault.at_row(head.len()))?);
+                let (left, held) = (len - head.len(), this.rows_held());
+                if fast && left > held + 64 && (held == head.len() || this.track.is_past(start - 1))
+                {
+                    output = this.leap(rows, start)?;
+                    fast = false;
+                }
+            }
+            let mut output = output.unwrap_or_else(|| Output::blank(output_type, len));
+            head.iter()
+                .enumerate()
+                .for_each(|(index, result)| output.set(index, result, rows.nulls));
+            Ok(output)
+        })
+    }
+
+    /// Computes all of `rows`, the first of which has the number `start`, as an array, and keeps
+    /// only the last of them. Results whose windows begin before `rows` are wrong, and one of those
+    /// may overflow when the true result would not; that gives `None`.
+    fn leap(&mut self, rows: &Rows<'_>, start: i64) -> Result<Option<Output>> {
+        let window = self.spec.window.clone();
+        let mut rolling = Rolling::new(window.clone().first_row(window.first_row + start as u64))
+            .nulls(rows.nulls);
+        let mut request = Request::new(self.stat().clone(), rows.values.clone());
+        if let Some(times) = &rows.times {
+            rolling = rolling.times(times.clone());
+        }
+        if let Some(other) = &rows.other {
+            request = request.other(other.clone());
+        }
+        let output = match rolling.compute_all(&[request]) {
+            Err(fault) if fault.kind() == ErrorKind::Overflow => return Ok(None),
+            outputs => outputs?.pop(),
+        };
+
+        let (last, timed) = (rows.values.len() - 1, window.needs_times());
+        let motion = &self.spec.motion;
+        let key = |index: usize| motion.key(rows.row(index, timed)?.time);
+        let (clock, mut first) = (key(last)?, last);
+        match (motion, clock) {
+            (Motion::Rows(grid), _) => {
+                first = (last as i64 + grid.shift + 1 - grid.width).clamp(0, last as i64) as usize
+            }
+            (Motion::Times(ruler), _) => {
+                let earliest = clock.map(|clock| ruler.earliest(&ruler.reach(clock)));
+                while first > 0 && key(first - 1)? >= earliest {
+                    first -= 1;
+                }
+            }
+        }
+        let mut frame = Frame::new(start + first as i64);
+        for index in first..=last {
+            frame.push(Stat::admit(&mut self.spec.rules, rows.row(index, timed)?)?, key(index)?);
+        }
+        self.track = Track::new(frame, clock);
+        Ok(output)
+    }
+}

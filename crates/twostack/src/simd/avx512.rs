@@ -1,0 +1,80 @@
+//! Eight lanes on AVX-512.
+
+use std::arch::x86_64::*;
+
+use super::{LANES, Lane, Octet, Work, arithmetic, intrinsics};
+
+pub(super) fn detected() -> bool {
+    super::avx2::detected()
+        && is_x86_feature_detected!("avx512f")
+        && is_x86_feature_detected!("avx512dq")
+        && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512vl")
+}
+
+#[target_feature(enable = "avx512f,avx512dq,avx512bw,avx512vl,bmi1,bmi2,lzcnt,popcnt")]
+pub(super) fn run<W: Work>(work: W) -> W::Output {
+    work.run::<Avx512>()
+}
+
+#[derive(Clone, Copy)]
+struct Avx512(__m512d);
+
+arithmetic!(Avx512: Add add _mm512_add_pd, Sub sub _mm512_sub_pd, Mul mul _mm512_mul_pd, Div div _mm512_div_pd);
+
+/// The mode of `vrangepd` that picks the greater and keeps its sign.
+const GREATER: i32 = 0b0101;
+
+impl Lane for Avx512 {
+    type Mask = __mmask8;
+    const WIDTH: usize = 8;
+
+    #[inline(always)]
+    fn and(a: __mmask8, b: __mmask8) -> __mmask8 {
+        a & b
+    }
+
+    intrinsics! {
+        fn splat(value: f64) -> Self { Self(_mm512_set1_pd(value)) }
+        fn load(from: &Octet, _part: usize) -> Self { Self(_mm512_loadu_pd(from.0.as_ptr())) }
+        fn store(self, to: &mut Octet, _part: usize) { _mm512_storeu_pd(to.0.as_mut_ptr(), self.0) }
+        fn sqrt(self) -> Self { Self(_mm512_sqrt_pd(self.0)) }
+        fn abs(self) -> Self { Self(_mm512_abs_pd(self.0)) }
+        fn max(self, other: Self) -> Self { Self(_mm512_range_pd::<GREATER>(self.0, other.0)) }
+        fn lt(self, other: Self) -> __mmask8 { _mm512_cmp_pd_mask::<_CMP_LT_OQ>(self.0, other.0) }
+        fn eq(self, other: Self) -> __mmask8 { _mm512_cmp_pd_mask::<_CMP_EQ_OQ>(self.0, other.0) }
+        fn same_bits(self, other: Self) -> __mmask8 {
+            _mm512_cmpeq_epi64_mask(_mm512_castpd_si512(self.0), _mm512_castpd_si512(other.0))
+        }
+        fn select(mask: __mmask8, yes: Self, no: Self) -> Self {
+            Self(_mm512_mask_blend_pd(mask, no.0, yes.0))
+        }
+        fn nth_set_bit(word: u64, rank: u32) -> u32 { _pdep_u64(1 << rank, word).trailing_zeros() }
+        fn count_at_most(counts: &[i32; 16], limit: i32) -> usize {
+            let counts = _mm512_loadu_epi32(counts.as_ptr());
+            _mm512_cmple_epi32_mask(counts, _mm512_set1_epi32(limit)).count_ones() as usize
+        }
+        fn prefetch(address: *const f64) { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
+
+        // Three rounds, which exchange single values, then pairs, then fours.
+        fn transpose(from: [&[f64; LANES]; LANES], to: [&mut [f64; LANES]; LANES]) {
+            let mut singles = [_mm512_setzero_pd(); LANES];
+            for row in [0, 2, 4, 6] {
+                let a = _mm512_loadu_pd(from[row].as_ptr());
+                let b = _mm512_loadu_pd(from[row + 1].as_ptr());
+                singles[row] = _mm512_unpacklo_pd(a, b);
+                singles[row + 1] = _mm512_unpackhi_pd(a, b);
+            }
+            let mut pairs = singles;
+            for row in [0, 1, 4, 5] {
+                pairs[row] = _mm512_shuffle_f64x2::<0x88>(singles[row], singles[row + 2]);
+                pairs[row + 2] = _mm512_shuffle_f64x2::<0xdd>(singles[row], singles[row + 2]);
+            }
+            for row in 0..4 {
+                let (a, b) = (pairs[row], pairs[row + 4]);
+                _mm512_storeu_pd(to[row].as_mut_ptr(), _mm512_shuffle_f64x2::<0x88>(a, b));
+                _mm512_storeu_pd(to[row + 4].as_mut_ptr(), _mm512_shuffle_f64x2::<0xdd>(a, b));
+            }
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! The vector edge: a lane type for each instruction set, and the choice among them at run time.
+//!
+//! A back end supplies loads, arithmetic and a transpose, and nothing else. Every operation rounds
+//! as its scalar twin does, and none is fused, so all back ends give the same bits.
+
+#![allow(unsafe_code)]
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod lane;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+mod slots;
+
+use std::sync::OnceLock;
+
+pub(crate) use lane::{Exact, Float, LANES, Lane, Octet, Scalar};
+pub(crate) use slots::{Slots, fill_in_parts};
+
+use crate::Result;
+use crate::error::{refuse, words};
+
+/// An instruction set that the array kernels can run on. The choice never changes a result.
+///
+/// ```
+/// use twostack::Backend;
+///
+/// assert!(Backend::available().any(|backend| backend == Backend::Portable));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Backend {
+    /// Eight lanes, on x86-64 with AVX-512 F, DQ, BW and VL.
+    Avx512,
+    /// Four lanes, on x86-64 with AVX2.
+    Avx2,
+    /// Two lanes, on 64-bit Arm.
+    Neon,
+    /// Plain Rust, on any machine.
+    Portable,
+}
+
+words!(
+    Backend,
+    "the back end",
+    Avx512 = "avx512",
+    Avx2 = "avx2",
+    Neon = "neon",
+    Portable = "portable"
+);
+
+impl Backend {
+    /// The back ends that this CPU can run, fastest first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        [Self::Avx512, Self::Avx2, Self::Neon, Self::Portable].into_iter().filter(|b| b.runs_here())
+    }
+
+    /// The back end that `TWOSTACK_BACKEND` names, or else the fastest. It is chosen once.
+    pub fn current() -> Result<Self> {
+        static CURRENT: OnceLock<Result<Backend>> = OnceLock::new();
+        let choose = || match std::env::var("TWOSTACK_BACKEND") {
+            Ok(name) if !name.is_empty() => match name.to_lowercase().parse() {
+                Ok(backend) => Ok(Cpu::new(backend)?.0),
+                Err(error) => refuse!(Value, "TWOSTACK_BACKEND: {error}"),
+            },
+            _ => Ok(Self::available().next().unwrap_or(Self::Portable)),
+        };
+        CURRENT.get_or_init(choose).clone()
+    }
+
+    fn runs_here(self) -> bool {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512 => avx512::detected(),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 => avx2::detected(),
+            Self::Neon => cfg!(target_arch = "aarch64"),
+            _ => self == Self::Portable,
+        }
+    }
+}
+
+impl Octet {
+    pub(crate) fn flatten(octets: &[Self]) -> &[f64] {
+        // SAFETY: an `Octet` is `repr(C)` and exactly eight floats, with no padding.
+        unsafe { std::slice::from_raw_parts(octets.as_ptr().cast(), octets.len() * LANES) }
+    }
+}
+
+/// Work written once over a lane type.
+pub(crate) trait Work {
+    type Output;
+
+    /// Must be `#[inline(always)]`, as must all that it calls with `V`: only code inlined into
+    /// [`Cpu::run`] is compiled for the chosen instruction set.
+    fn run<V: Lane>(self) -> Self::Output;
+}
+
+/// A back end that this CPU has been seen to support.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cpu(Backend);
+
+impl Cpu {
+    pub(crate) fn new(backend: Backend) -> Result<Self> {
+        if !backend.runs_here() {
+            let others: Vec<_> = Backend::available().map(Backend::name).collect();
+            refuse!(Value, "this CPU cannot run the {backend} back end; use {}", others.join(", "));
+        }
+        Ok(Self(backend))
+    }
+
+    #[inline]
+    pub(crate) fn run<W: Work>(self, work: W) -> W::Output {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: `new` detected the features that this function enables.
+            Backend::Avx512 => unsafe { avx512::run(work) },
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: `new` detected the features that this function enables.
+            Backend::Avx2 => unsafe { avx2::run(work) },
+            #[cfg(target_arch = "aarch64")]
+            Backend::Neon => work.run::<neon::Neon>(),
+            _ => work.run::<Float>(),
+        }
+    }
+
+    /// Runs a plain loop where the compiler may vectorize it for this back end. Mark the closure
+    /// `#[inline(always)]`.
+    #[inline]
+    pub(crate) fn plain<T>(self, work: impl FnOnce() -> T) -> T {
+        struct Plain<F>(F);
+
+        impl<T, F: FnOnce() -> T> Work for Plain<F> {
+            type Output = T;
+
+            #[inline(always)]
+            fn run<V: Lane>(self) -> T {
+                (self.0)()
+            }
+        }
+
+        self.run(Plain(work))
+    }
+}
+
+/// Defines methods whose bodies are intrinsics of the enclosing back end.
+///
+/// A back end's lane type is private to this module, and reaches other code only as the parameter
+/// of a [`Work`] that [`Cpu::run`] started. So wherever one of these runs, its CPU features exist.
+macro_rules! intrinsics {
+    ($(fn $name:ident($($argument:tt)*) $(-> $output:ty)? $body:block)+) => {$(
+        #[inline(always)]
+        fn $name($($argument)*) $(-> $output)? {
+            // SAFETY: the CPU has this back end's features, as explained on the macro. Each load
+            // and store takes its pointer from a slice or array at least as long as the vector.
+            unsafe { $body }
+        }
+    )+};
+}
+
+/// Implements the four arithmetic operators of a lane type with the given intrinsics.
+macro_rules! arithmetic {
+    ($lane:ident: $($trait:ident $method:ident $intrinsic:ident),+) => {$(
+        impl std::ops::$trait for $lane {
+            type Output = Self;
+
+            super::intrinsics! {
+                fn $method(self, other: Self) -> Self { Self($intrinsic(self.0, other.0)) }
+            }
+        }
+    )+};
+}
+
+use {arithmetic, intrinsics};

@@ -1,0 +1,48 @@
+//! Two lanes on NEON, which every 64-bit Arm CPU has.
+
+use std::arch::aarch64::*;
+
+use super::{LANES, Lane, Octet, arithmetic, intrinsics};
+
+#[derive(Clone, Copy)]
+pub(super) struct Neon(float64x2_t);
+
+arithmetic!(Neon: Add add vaddq_f64, Sub sub vsubq_f64, Mul mul vmulq_f64, Div div vdivq_f64);
+
+impl Lane for Neon {
+    type Mask = uint64x2_t;
+    const WIDTH: usize = 2;
+
+    intrinsics! {
+        fn splat(value: f64) -> Self { Self(vdupq_n_f64(value)) }
+        fn load(from: &Octet, part: usize) -> Self {
+            Self(vld1q_f64(from.0[2 * part..][..2].as_ptr()))
+        }
+        fn store(self, to: &mut Octet, part: usize) {
+            vst1q_f64(to.0[2 * part..][..2].as_mut_ptr(), self.0)
+        }
+        fn sqrt(self) -> Self { Self(vsqrtq_f64(self.0)) }
+        fn abs(self) -> Self { Self(vabsq_f64(self.0)) }
+        fn max(self, other: Self) -> Self { Self(vmaxq_f64(self.0, other.0)) }
+        fn lt(self, other: Self) -> uint64x2_t { vcltq_f64(self.0, other.0) }
+        fn eq(self, other: Self) -> uint64x2_t { vceqq_f64(self.0, other.0) }
+        fn same_bits(self, other: Self) -> uint64x2_t {
+            vceqq_u64(vreinterpretq_u64_f64(self.0), vreinterpretq_u64_f64(other.0))
+        }
+        fn and(a: uint64x2_t, b: uint64x2_t) -> uint64x2_t { vandq_u64(a, b) }
+        fn select(mask: uint64x2_t, yes: Self, no: Self) -> Self {
+            Self(vbslq_f64(mask, yes.0, no.0))
+        }
+
+        fn transpose(from: [&[f64; LANES]; LANES], to: [&mut [f64; LANES]; LANES]) {
+            for row in [0, 2, 4, 6] {
+                for column in [0, 2, 4, 6] {
+                    let a = vld1q_f64(from[row][column..].as_ptr());
+                    let b = vld1q_f64(from[row + 1][column..].as_ptr());
+                    vst1q_f64(to[column][row..].as_mut_ptr(), vzip1q_f64(a, b));
+                    vst1q_f64(to[column + 1][row..].as_mut_ptr(), vzip2q_f64(a, b));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,415 @@
+//! Which rows a window holds.
+//!
+//! A [`Window`] is what the user asked for. It resolves into a [`Shape`], which turns each row into
+//! a [`Span`]. Statistics see only spans, so no code is written per pair of window and statistic.
+
+mod calendar;
+mod duration;
+mod grid;
+mod ruler;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub(crate) use calendar::{Zone, timestamp};
+pub use duration::Duration;
+pub(crate) use duration::LONGEST;
+pub(crate) use grid::{Chunk, Grid};
+pub(crate) use ruler::{Reach, Ruler};
+
+use crate::Result;
+use crate::error::{refuse, words};
+use crate::number::EXACT_INTEGERS;
+
+/// Which ends of a window belong to it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Closed {
+    /// `(t - d, t]`
+    #[default]
+    Right,
+    /// `[t - d, t)`
+    Left,
+    /// `[t - d, t]`
+    Both,
+    /// `(t - d, t)`
+    Neither,
+}
+
+words!(
+    Closed,
+    "closed",
+    Right = "right",
+    Left = "left",
+    Both = "both",
+    Neither = "neither" | "none"
+);
+
+impl Closed {
+    pub(crate) fn left(self) -> bool {
+        matches!(self, Self::Left | Self::Both)
+    }
+
+    pub(crate) fn right(self) -> bool {
+        matches!(self, Self::Right | Self::Both)
+    }
+}
+
+/// What a window that ends at the current time does with later rows at that same time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ties {
+    /// It ends at the current row, as a live stream must.
+    #[default]
+    Row,
+    /// It holds them too, as SQL's `RANGE` does.
+    Include,
+}
+
+words!(Ties, "ties", Row = "row", Include = "include");
+
+/// What a NaN in the data means.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum NanPolicy {
+    /// It is missing, like a null.
+    #[default]
+    Omit,
+    /// It is a value, and makes the results of its windows NaN. The counts count it.
+    Propagate,
+}
+
+words!(NanPolicy, "nan_policy", Omit = "omit", Propagate = "propagate");
+
+/// A length, in the unit of one kind of window.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Extent {
+    Rows(i128),
+    Duration(Duration),
+    Span(f64),
+    Expanding,
+    Bounds(Arc<[(i64, i64)]>),
+}
+
+impl fmt::Display for Extent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Rows(1) => f.write_str("1 row"),
+            Self::Rows(rows) => write!(f, "{rows} rows"),
+            Self::Duration(duration) => duration.fmt(f),
+            Self::Span(span) => write!(f, "a span of {span}"),
+            Self::Expanding => f.write_str("all rows so far"),
+            Self::Bounds(_) => f.write_str("explicit bounds"),
+        }
+    }
+}
+
+/// The definition of a sliding window: its length, and its options.
+///
+/// ```
+/// use twostack::{Closed, Window};
+///
+/// let before_now = Window::duration("1d".parse()?)?.closed(Closed::Left).tz("Europe/Oslo")?;
+/// assert_eq!(before_now.to_string(), "1d, closed=left, tz=Europe/Oslo");
+/// assert!(Window::rows(0).is_err());
+/// # Ok::<(), twostack::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Window {
+    pub(crate) extent: Extent,
+    pub(crate) min_periods: Option<u64>,
+    pub(crate) closed: Closed,
+    pub(crate) ties: Ties,
+    pub(crate) center: bool,
+    pub(crate) offset: Option<Extent>,
+    pub(crate) first_row: u64,
+    pub(crate) nan_policy: NanPolicy,
+    pub(crate) zone: Option<Zone>,
+}
+
+impl Window {
+    fn new(extent: Extent) -> Self {
+        Self {
+            extent,
+            min_periods: None,
+            closed: Closed::default(),
+            ties: Ties::default(),
+            center: false,
+            offset: None,
+            first_row: 0,
+            nan_policy: NanPolicy::default(),
+            zone: None,
+        }
+    }
+
+    /// The last `rows` rows.
+    pub fn rows(rows: u64) -> Result<Self> {
+        if rows == 0 {
+            refuse!(Value, "window is 0; it must be at least 1 row");
+        }
+        Ok(Self::new(Extent::Rows(rows.into())))
+    }
+
+    /// The rows of the last `duration`.
+    pub fn duration(duration: Duration) -> Result<Self> {
+        if duration.nominal_nanos() <= 0 {
+            refuse!(Value, "window is {duration}; it must be a positive duration");
+        }
+        Ok(Self::new(Extent::Duration(duration)))
+    }
+
+    /// The rows whose numeric time is within `span` of the current row's.
+    pub fn span(span: f64) -> Result<Self> {
+        if !(span > 0.0 && span.is_finite()) {
+            refuse!(Value, "window is a span of {span}; it must be positive and finite");
+        }
+        Ok(Self::new(Extent::Span(span)))
+    }
+
+    /// All rows so far.
+    pub fn expanding() -> Self {
+        Self::new(Extent::Expanding)
+    }
+
+    /// For row `i`, the input rows `start[i]..end[i]`; with groups, those of them in its group.
+    /// The ranges may move in any way.
+    pub fn bounds(start: &[i64], end: &[i64]) -> Result<Self> {
+        let rows = start.len();
+        if end.len() != rows {
+            refuse!(
+                Value,
+                "bounds have {rows} starts but {} ends; their lengths must be equal",
+                end.len()
+            );
+        }
+        let bounds: Arc<[_]> = start.iter().copied().zip(end.iter().copied()).collect();
+        for (row, &(start, end)) in bounds.iter().enumerate() {
+            if start < 0 || start > end || end > rows as i64 {
+                let fault = if start > end { "run backwards" } else { "lie outside the data" };
+                refuse!(
+                    Value,
+                    "the bounds of row {row}, {start} to {end}, {fault}; keep 0 <= start <= end <= {rows}"
+                );
+            }
+        }
+        Ok(Self::new(Extent::Bounds(bounds)))
+    }
+
+    /// The fewest non-missing values that give a result. By default that is the whole of a row
+    /// window, and 1 for the others. Set [`closed`](Self::closed) first: `Both` holds a row more.
+    pub fn min_periods(mut self, least: u64) -> Result<Self> {
+        if let Extent::Rows(rows) = self.extent {
+            let rows = rows + i128::from(self.closed == Closed::Both);
+            if i128::from(least) > rows {
+                let held = Extent::Rows(rows);
+                refuse!(
+                    Value,
+                    "min_periods is {least} but the window holds {held}; use {rows} or fewer"
+                );
+            }
+        }
+        self.min_periods = Some(least);
+        Ok(self)
+    }
+
+    /// Which ends belong to the window.
+    pub fn closed(self, closed: Closed) -> Self {
+        Self { closed, ..self }
+    }
+
+    /// Whether later rows at the current time count.
+    pub fn ties(self, ties: Ties) -> Self {
+        Self { ties, ..self }
+    }
+
+    /// Centres the window on its row. Of 4 rows, two come before it and one after.
+    pub fn center(self, center: bool) -> Self {
+        Self { center, ..self }
+    }
+
+    /// Moves a row window later by `rows`.
+    pub fn offset_rows(self, rows: i64) -> Self {
+        Self { offset: (rows != 0).then_some(Extent::Rows(rows.into())), ..self }
+    }
+
+    /// Moves a duration window later by `duration`.
+    pub fn offset_duration(self, duration: Duration) -> Self {
+        Self {
+            offset: (duration != Duration::default()).then_some(Extent::Duration(duration)),
+            ..self
+        }
+    }
+
+    /// Moves a span window later by `span`.
+    pub fn offset_span(self, span: f64) -> Self {
+        Self { offset: (span != 0.0).then_some(Extent::Span(span)), ..self }
+    }
+
+    /// The position of the first row in a longer series, so that results have that series' bits.
+    pub fn first_row(self, first_row: u64) -> Self {
+        Self { first_row, ..self }
+    }
+
+    /// What a NaN in the data means.
+    pub fn nan_policy(self, nan_policy: NanPolicy) -> Self {
+        Self { nan_policy, ..self }
+    }
+
+    /// The zone whose wall clock calendar units step on: an IANA name, or an offset such as `+02:00`.
+    pub fn tz(self, name: &str) -> Result<Self> {
+        Ok(Self { zone: Some(Zone::new(name)?), ..self })
+    }
+
+    /// Whether the window's length or offset has days or months, so that a zone matters.
+    pub fn has_calendar_units(&self) -> bool {
+        let mut extents = self.offset.iter().chain([&self.extent]);
+        extents.any(|extent| matches!(extent, Extent::Duration(d) if d.months != 0 || d.days != 0))
+    }
+
+    /// Whether the window is measured in the rows' times.
+    pub fn needs_times(&self) -> bool {
+        matches!(self.extent, Extent::Duration(_) | Extent::Span(_))
+    }
+
+    /// `min_periods`, or its default.
+    pub(crate) fn least(&self) -> u64 {
+        self.min_periods.unwrap_or(match self.extent {
+            Extent::Rows(rows) => rows as u64,
+            _ => 1,
+        })
+    }
+
+    /// Checks that the options go together, and works out what they mean.
+    pub(crate) fn shape(&self) -> Result<Shape> {
+        if self.first_row >= EXACT_INTEGERS / 2 {
+            refuse!(Value, "first_row is {}; it must be below 2^52", self.first_row);
+        }
+        let (extent, closed) = (&self.extent, self.closed);
+        let rows = |rows: i128, offset: i128| {
+            let last = offset + if self.center { (rows - 1) / 2 } else { 0 };
+            let first = last - rows + i128::from(!closed.left());
+            Shape::Rows(Grid::new(first, last - i128::from(!closed.right()), self.first_row as i64))
+        };
+        let plain = self.offset.is_none() && closed == Closed::Right;
+        Ok(match (extent, &self.offset) {
+            (Extent::Bounds(bounds), _) if plain && !self.center => Shape::Bounds(bounds.clone()),
+            (Extent::Bounds(_), _) => {
+                refuse!(
+                    Value,
+                    "closed, center and offset do not apply to explicit bounds; move the bounds instead"
+                )
+            }
+            (Extent::Expanding, _) if self.center => {
+                refuse!(Value, "a window of all rows so far has no centre; leave center out")
+            }
+            (Extent::Expanding, None) => rows(1 << 100, 0),
+            (Extent::Expanding, Some(Extent::Rows(offset))) => rows(1 << 100, *offset),
+            (Extent::Rows(count), None) => rows(*count, 0),
+            (Extent::Rows(count), Some(Extent::Rows(offset))) => rows(*count, *offset),
+            (Extent::Duration(length), None) => {
+                Shape::Times(Ruler::duration(self, *length, Duration::default())?)
+            }
+            (Extent::Duration(length), Some(Extent::Duration(offset))) => {
+                Shape::Times(Ruler::duration(self, *length, *offset)?)
+            }
+            (Extent::Span(length), None) => Shape::Times(Ruler::span(self, *length, 0.0)?),
+            (Extent::Span(length), Some(Extent::Span(offset))) => {
+                Shape::Times(Ruler::span(self, *length, *offset)?)
+            }
+            // A whole number is as good a distance along numeric times as any other.
+            (Extent::Span(length), Some(Extent::Rows(offset))) => {
+                Shape::Times(Ruler::span(self, *length, *offset as f64)?)
+            }
+            (_, Some(offset)) => {
+                refuse!(
+                    Value,
+                    "offset is {offset} but the window is {extent}; give both in the same kind of unit"
+                )
+            }
+        })
+    }
+}
+
+impl fmt::Display for Window {
+    /// The length, and each option that is not the default.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let options = [
+            self.min_periods.map(|least| format!("min_periods={least}")),
+            (self.closed != Closed::Right).then(|| format!("closed={}", self.closed)),
+            (self.ties != Ties::Row).then(|| format!("ties={}", self.ties)),
+            self.center.then(|| "centred".to_owned()),
+            self.offset.as_ref().map(|offset| format!("offset={offset}")),
+            (self.first_row != 0).then(|| format!("first_row={}", self.first_row)),
+            (self.nan_policy != NanPolicy::Omit).then(|| format!("nan_policy={}", self.nan_policy)),
+            self.zone.as_ref().map(|zone| format!("tz={}", zone.name())),
+        ];
+        self.extent.fmt(f)?;
+        options.iter().flatten().try_for_each(|option| write!(f, ", {option}"))
+    }
+}
+
+/// A window with its options worked out.
+#[derive(Clone, Debug)]
+pub(crate) enum Shape {
+    Rows(Grid),
+    Times(Ruler),
+    Bounds(Arc<[(i64, i64)]>),
+}
+
+/// The rows of one window, and where its two stacks meet.
+///
+/// ```text
+/// start                 split                  end
+///   | suffix totals ...   | running total ...   |
+/// ```
+///
+/// The split is anchored to row numbers or times, never to history. So threads, partitions, live
+/// windows and restored snapshots all add in the same order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    pub(crate) start: i64,
+    pub(crate) split: i64,
+    pub(crate) end: i64,
+}
+
+impl Span {
+    /// The span, put in order. An empty one stays at its end.
+    #[inline(always)]
+    pub(crate) fn new(start: i64, split: i64, end: i64) -> Self {
+        let start = start.min(end);
+        Self { start, split: split.max(start).min(end), end }
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        (self.end - self.start) as usize
+    }
+}
+
+/// The first index in `range` whose key is at least `limit`, for keys in order. The search starts
+/// at `near`, and takes the logarithm of the distance from there.
+#[inline(always)]
+pub(crate) fn seek<K: Ord>(
+    key: impl Fn(usize) -> K,
+    range: std::ops::Range<usize>,
+    near: usize,
+    limit: K,
+) -> usize {
+    // The answer is in `low..=high`. Gallop until that is so, and then halve.
+    let near = near.clamp(range.start, range.end);
+    let (mut low, mut high, mut stride) = (near, near, 1);
+    while high < range.end && key(high) < limit {
+        (low, high, stride) = (high + 1, (high + stride).min(range.end), stride * 2);
+    }
+    if high == near {
+        while low > range.start && key(low - 1) >= limit {
+            (low, high, stride) =
+                (low.saturating_sub(stride).max(range.start), low - 1, stride * 2);
+        }
+    }
+    while low < high {
+        let middle = low.midpoint(high);
+        (low, high) = if key(middle) < limit { (middle + 1, high) } else { (low, middle) };
+    }
+    low
+}
