@@ -53,6 +53,12 @@ impl<'a> Times<'a> {
         Self { column: numbers.into(), unit: None }
     }
 
+    /// The times of `rows` rows, as live windows take them.
+    pub fn to_vec(&self, rows: usize) -> Result<Vec<Time>> {
+        self.check_len(rows)?;
+        (0..rows).map(|row| self.get(row)).collect()
+    }
+
     pub(crate) fn check_len(&self, rows: usize) -> Result<()> {
         if self.column.len() != rows {
             refuse!(

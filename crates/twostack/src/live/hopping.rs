@@ -111,6 +111,15 @@ impl<S: Statistic> HoppingWindow<S> {
         })
     }
 
+    /// Takes `name` as the zone of calendar units, unless the window has one or has seen a time.
+    pub fn default_tz(&mut self, name: &str) -> Result<()> {
+        let mut spec = self.spec.clone();
+        if self.cursor.floor.is_none() && spec.adopt_zone(name)? {
+            *self = Self::from_spec(spec, self.every.clone())?;
+        }
+        Ok(())
+    }
+
     /// Adds a row, and gives the end and the result of each window that is now complete.
     ///
     /// If the result of one overflows, that is an error and the row is not added. The same call made

@@ -84,6 +84,14 @@ impl<S: Statistic> KeyedWindow<S> {
         Ok(self)
     }
 
+    /// Takes `name` as the zone of calendar units, unless the window has one or has seen a time.
+    pub fn default_tz(&mut self, name: &str) -> Result<()> {
+        if self.past.clock.is_none() {
+            self.spec.adopt_zone(name)?;
+        }
+        Ok(())
+    }
+
     /// Refuses a new key while there are this many.
     pub fn max_keys(self, max_keys: usize) -> Self {
         Self { max_keys, ..self }

@@ -160,6 +160,16 @@ impl<R: Rules> Spec<R> {
         })
     }
 
+    /// Gives the window the zone `name` if it has calendar units and no zone, and says whether it did.
+    pub(super) fn adopt_zone(&mut self, name: &str) -> Result<bool> {
+        if self.window.zone.is_some() || !self.window.has_calendar_units() {
+            return Ok(false);
+        }
+        let window = self.window.clone().tz(name)?;
+        (self.motion, self.window) = (Motion::new(&window)?, window);
+        Ok(true)
+    }
+
     pub(super) fn allow_lateness(&mut self, lateness: Duration, started: bool) -> Result<()> {
         match (&self.motion, lateness.fixed_nanos()) {
             _ if started => refuse!(Value, "lateness must be set before the first row"),

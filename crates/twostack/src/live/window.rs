@@ -47,6 +47,14 @@ impl<S: Statistic> LiveWindow<S> {
         Ok(self)
     }
 
+    /// Takes `name` as the zone of calendar units, unless the window has one or has seen a time.
+    pub fn default_tz(&mut self, name: &str) -> Result<()> {
+        if self.track.clock.is_none() {
+            self.spec.adopt_zone(name)?;
+        }
+        Ok(())
+    }
+
     /// Adds a row, and gives its result.
     #[inline]
     pub fn push(&mut self, row: Row<S::Value<'_>>) -> Result<Output<S>> {

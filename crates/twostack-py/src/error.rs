@@ -1,0 +1,55 @@
+//! The library's errors as Python's, and Python's through the library.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use pyo3::exceptions::{PyKeyboardInterrupt, PyOverflowError, PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use twostack::{Error, ErrorKind};
+
+/// What the conversions that need no interpreter fail with. It can be shown without one, which a
+/// `PyErr` cannot.
+#[derive(Debug)]
+pub struct Fault(pub ErrorKind, pub String);
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self(error.kind(), error.to_string())
+    }
+}
+
+impl From<arrow_schema::ArrowError> for Fault {
+    fn from(error: arrow_schema::ArrowError) -> Self {
+        Self(ErrorKind::Value, format!("the Arrow data cannot be read: {error}"))
+    }
+}
+
+impl From<Fault> for PyErr {
+    fn from(Fault(kind, message): Fault) -> Self {
+        match kind {
+            ErrorKind::Type => PyTypeError::new_err(message),
+            ErrorKind::Overflow => PyOverflowError::new_err(message),
+            ErrorKind::Interrupted => PyKeyboardInterrupt::new_err(message),
+            _ => PyValueError::new_err(message),
+        }
+    }
+}
+
+pub fn to_python(error: Error) -> PyErr {
+    Fault::from(error).into()
+}
+
+/// Takes an exception of a user's function out through the library, whose `Aggregate` cannot fail.
+/// The library's windows keep their contents when it unwinds, and [`catching`] receives it.
+pub fn or_unwind<T>(result: PyResult<T>) -> T {
+    result.unwrap_or_else(|exception| resume_unwind(Box::new(exception)))
+}
+
+/// Runs library code that may call a user's function.
+#[inline]
+pub fn catching<T>(work: impl FnOnce() -> twostack::Result<T>) -> PyResult<T> {
+    match catch_unwind(AssertUnwindSafe(work)).map_err(|payload| payload.downcast::<PyErr>()) {
+        Ok(result) => result.map_err(to_python),
+        Err(Ok(exception)) => Err(*exception),
+        Err(Err(panic)) => resume_unwind(panic),
+    }
+}

@@ -1,0 +1,35 @@
+//! The native half of the Python package. It converts data and options, and decides nothing.
+
+mod aggregate;
+mod arrow;
+mod batch;
+mod column;
+mod error;
+mod live;
+mod options;
+mod queue;
+mod results;
+mod scalars;
+
+use pyo3::prelude::*;
+
+/// The instruction set that the array kernels run on.
+#[pyfunction]
+fn backend() -> PyResult<&'static str> {
+    Ok(twostack::Backend::current().map_err(error::to_python)?.name())
+}
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_function(wrap_pyfunction!(backend, module)?)?;
+    module.add_class::<options::Definition>()?;
+    module.add_class::<options::Stat>()?;
+    module.add_class::<column::Column>()?;
+    module.add_class::<results::ArrowResult>()?;
+    module.add_class::<batch::Rolling>()?;
+    module.add_class::<queue::Queue>()?;
+    module.add_class::<live::Live>()?;
+    module.add_class::<live::Keyed>()?;
+    module.add_class::<live::Hopping>()
+}

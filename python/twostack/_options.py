@@ -1,0 +1,149 @@
+"""The options of a window, as the settings that the native module reads."""
+
+from __future__ import annotations
+
+import datetime as dt
+import numbers
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _native, _scalars
+
+
+@dataclass(frozen=True)
+class Span:
+    """A window, or an offset, measured along numeric `times` in their own unit.
+
+    >>> import twostack as ts
+    >>> ts.rolling([1, 2, 4], ts.Span(2.5), times=[0.0, 2.0, 3.0]).sum()
+    array([1., 3., 6.])
+    """
+
+    length: float
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.length, numbers.Real) or isinstance(self.length, bool):
+            raise TypeError(f"the span is {self.length!r}; it must be a number")
+
+
+@dataclass(frozen=True, eq=False)
+class Bounds:
+    """For row `i`, the window of the input rows `start[i]` up to but not including `end[i]`.
+
+    >>> import twostack as ts
+    >>> ts.rolling([1, 2, 4], ts.Bounds([0, 1, 0], [3, 2, 2])).sum()
+    array([7., 2., 3.])
+    """
+
+    start: ArrayLike
+    end: ArrayLike
+
+
+Duration: TypeAlias = str | dt.timedelta | np.timedelta64
+Length: TypeAlias = int | np.integer[Any] | Duration | Span
+Closed: TypeAlias = Literal["right", "left", "both", "neither", "none"]
+Ties: TypeAlias = Literal["row", "include"]
+NanPolicy: TypeAlias = Literal["omit", "propagate"]
+
+
+def integer(name: str, value: object) -> int:
+    """An option that must be a whole number."""
+    if isinstance(value, int | np.integer) and not isinstance(value, bool | np.timedelta64):
+        return int(value)
+    raise TypeError(f"{name} is {value!r}; it must be an integer")
+
+
+def positive(name: str, value: object) -> int:
+    """An option that must be at least 1. Any size beyond 63 bits is as good as another."""
+    if (count := integer(name, value)) < 1:
+        raise ValueError(f"{name} is {count}; it must be at least 1")
+    return min(count, 2**63)
+
+
+def duration(name: str, value: object) -> str:
+    """A duration as text. A timedelta has only fixed units, whatever its days."""
+    if isinstance(value, str):
+        return value
+    if not isinstance(value, dt.timedelta | np.timedelta64):
+        raise TypeError(f"{name} is {value!r}; use a duration such as '30s', or a timedelta")
+    nanos = _scalars.nanoseconds(value)
+    seconds, rest = divmod(abs(nanos), 10**9)
+    return f"{'-' if nanos < 0 else ''}{seconds}s{rest}ns"
+
+
+def length(name: str, value: object) -> tuple[str, str]:
+    """The kind of a length ("rows", "duration" or "span"), and its text."""
+    if isinstance(value, str | dt.timedelta | np.timedelta64):
+        return "duration", duration(name, value)
+    if isinstance(value, int | np.integer) and not isinstance(value, bool):
+        return "rows", str(value)
+    if isinstance(value, Span):
+        return "span", repr(float(value.length))
+    raise TypeError(
+        f"{name} is {value!r}; use an integer for rows, a duration such as '30s', "
+        "or ts.Span for a distance along numeric times"
+    )
+
+
+def _edges(name: str, edges: ArrayLike) -> NDArray[np.int64]:
+    array = np.asarray(edges)
+    if array.ndim != 1 or (array.dtype.kind not in "iu" and array.size):
+        raise TypeError(
+            f"the bounds' {name} is {array.ndim}-D {array.dtype}; use a 1-D array of integers"
+        )
+    return np.ascontiguousarray(array, dtype=np.int64)
+
+
+class Options(NamedTuple):
+    """What a window is, apart from its data. The library gives each option its meaning."""
+
+    window: Length | Bounds | None
+    min_periods: int | None = None
+    closed: Closed = "right"
+    ties: Ties = "row"
+    center: bool = False
+    offset: Length = 0
+    first_row: int = 0
+    nan_policy: NanPolicy = "omit"
+    tz: str | dt.tzinfo | None = None
+    step: int = 1
+    threads: int | None = None
+
+    def settings(self) -> list[tuple[str, str]]:
+        """The options that are not the default, in the order in which they apply."""
+        settings = []
+        if self.window is not None and not isinstance(self.window, Bounds):
+            settings.append(length("window", self.window))
+        if self.closed != "right":
+            settings.append(("closed", str(self.closed)))
+        if self.min_periods is not None:
+            settings.append(("min_periods", str(integer("min_periods", self.min_periods))))
+        if self.ties != "row":
+            settings.append(("ties", str(self.ties)))
+        if self.center is not False:
+            if not isinstance(self.center, bool | np.bool_):
+                raise TypeError(f"center is {self.center!r}; use True or False")
+            settings += [("center", "")] * bool(self.center)
+        if type(self.offset) is not int or self.offset:
+            kind, text = length("offset", self.offset)
+            settings.append((f"offset_{kind}", text))
+        if type(self.first_row) is not int or self.first_row:
+            settings.append(("first_row", str(integer("first_row", self.first_row))))
+        if self.nan_policy != "omit":
+            settings.append(("nan_policy", str(self.nan_policy)))
+        if self.tz is not None:
+            settings.append(("tz", _scalars.zone(self.tz) or str(self.tz)))
+        return settings
+
+    def definition(self, zone: str | None = None) -> _native.Definition:
+        """The native window. `zone` is that of the times, which calendar units use without `tz`."""
+        bounds = None
+        if isinstance(self.window, Bounds):
+            bounds = _edges("start", self.window.start), _edges("end", self.window.end)
+        definition = _native.Definition(self.settings(), bounds)
+        if zone is not None and self.tz is None and definition.has_calendar_units:
+            return self._replace(tz=zone).definition()
+        return definition

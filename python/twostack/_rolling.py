@@ -1,0 +1,283 @@
+"""`ts.rolling`, and the statistics that it offers."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, Generic, Literal, TypeAlias, TypeVar, overload
+
+import numpy as np
+
+from . import _containers
+from ._aggregate import Aggregate, Builtin, statistic
+from ._engine import Call, Task
+from ._options import Bounds, Closed, Length, NanPolicy, Options, Ties
+
+T = TypeVar("T")
+Interpolation: TypeAlias = Literal["linear", "lower", "higher", "midpoint", "nearest"]
+
+
+def rolling(
+    data: Any,
+    window: Length | Bounds | None,
+    *,
+    times: Any = None,
+    by: Any = None,
+    min_periods: int | None = None,
+    closed: Closed = "right",
+    ties: Ties = "row",
+    center: bool = False,
+    offset: Length = 0,
+    step: int = 1,
+    first_row: int = 0,
+    nan_policy: NanPolicy = "omit",
+    tz: str | dt.tzinfo | None = None,
+    axis: int = -1,
+    dim: Hashable = None,
+    threads: int | None = None,
+) -> Rolling[Any]:
+    """A sliding window over `data`. Its statistics come back in the same kind of container.
+
+    Args:
+        data: An array, a list, or an object of pandas, Polars, Arrow, xarray or Dask.
+        window: A number of rows; a duration such as "30s" or a timedelta; a `Span` along numeric
+            times; `Bounds` for each row; or None for all rows so far.
+        times: The time of each row, sorted within each group. In a table, a column's name. The
+            default is a pandas DatetimeIndex.
+        by: One key or a list of them. Results stay in the input's order.
+        min_periods: The fewest non-missing values that give a result. The default is the whole of
+            a row window, and otherwise 1.
+        closed: Which ends belong to the window.
+        ties: With "include", later rows at the current row's time count too.
+        center: Whether to centre the window on its row.
+        offset: How much later to move the window. `offset=window` looks strictly ahead.
+        step: Keep only the results of rows 0, `step`, 2 `step`, and so on.
+        first_row: The position of the first row in a longer series, to get that series' bits.
+        nan_policy: With "omit", NaN is missing. With "propagate", it makes its windows NaN.
+        tz: The zone for the units d, w, mo and y. The default is the zone of `times`.
+        axis: The axis of an array to roll along.
+        dim: The dimension of an xarray object to roll along.
+        threads: The most threads to use. The default is TWOSTACK_THREADS, or every core.
+
+    >>> import numpy as np, twostack as ts
+    >>> seconds = np.array([0, 5, 20, 40], dtype="datetime64[s]")
+    >>> ts.rolling([70, 90, 55, 50], "30s", times=seconds, by=["a", "b", "a", "a"]).max()
+    array([70., 90., 70., 55.])
+    """
+    options = Options(
+        window, min_periods, closed, ties, center, offset, first_row, nan_policy, tz, step, threads
+    )
+    return Rolling(data, options, times, by, axis, dim)
+
+
+class Rolling(Generic[T]):
+    """A window over data, made by `ts.rolling`. Each method gives a result for every row."""
+
+    __slots__ = ("_arguments", "_data", "_definition")
+
+    def __init__(
+        self, data: Any, options: Options, times: Any, by: Any, axis: int, dim: Hashable
+    ) -> None:
+        self._data = data
+        self._arguments = options, times, by, axis, dim
+        # Making the definition now reports a bad option at the line that has it.
+        self._definition = options.definition()
+
+    def __repr__(self) -> str:
+        grouped = "" if self._arguments[2] is None else ", by group"
+        return f"<twostack.Rolling over {type(self._data).__name__}: {self._definition}{grouped}>"
+
+    def _run(self, tasks: Sequence[Task], single: bool) -> Any:
+        return _containers.run(self._data, Call(*self._arguments, tasks, single))
+
+    def _one(self, name: str, other: Any = None, **options: object) -> T:
+        chosen = statistic(name, options) if options else Builtin(name)
+        result: T = self._run((Task(name, chosen, other),), True)
+        return result
+
+    def _quantiles(self, name: str, q: float | Iterable[float], **options: object) -> Any:
+        if isinstance(q, str) or q is None:
+            raise TypeError(f"q is {q!r}; use a number from 0 to 1, or a list of them")
+        if not isinstance(q, Iterable):
+            return self._one(name, q=q, **options)
+        each = q.tolist() if isinstance(q, np.ndarray) else q
+        return self._several([Task(one, statistic(name, {"q": one, **options})) for one in each])
+
+    def _several(self, tasks: list[Task]) -> Any:
+        labels = [task.label for task in tasks]
+        if not labels:
+            raise ValueError("no aggregate was asked for; name at least one")
+        if repeated := [label for label in labels if labels.count(label) > 1]:
+            raise ValueError(
+                f"two results are called {repeated[0]!r}; name them, as in agg(a=..., b=...)"
+            )
+        return self._run(tasks, False)
+
+    @overload
+    def agg(self, aggregates: str | Aggregate, /) -> T: ...
+    @overload
+    def agg(self, aggregates: Sequence[str | Aggregate] = (), /, **named: Any) -> Any: ...
+    def agg(
+        self, aggregates: str | Aggregate | Sequence[str | Aggregate] = (), /, **named: Any
+    ) -> Any:
+        """One aggregate, or several with the grouping, the bounds and any sorting done once.
+
+        An aggregate is a name, such as "mean" or "p99", or a `ts.Aggregate`. Several give a dict of
+        results, or a frame for pandas, Polars and tables. A keyword names its result, and takes an
+        aggregate or a tuple of `(column, aggregate)`, with `(x, y)` as the column of a two-column
+        aggregate. Either form may end in a dict of options: `("var", {"ddof": 0})`.
+
+        >>> import twostack as ts
+        >>> ts.rolling([3, 1, 2], 2).agg(["min"], spread=("var", {"ddof": 0}))
+        {'min': array([nan,  1.,  1.]), 'spread': array([ nan, 1.  , 0.25])}
+        """
+        if isinstance(aggregates, str) or not isinstance(aggregates, Sequence):
+            if not named:
+                return self._run((_task(None, aggregates),), True)
+            aggregates = [aggregates]
+        listed = [_task(None, aggregate) for aggregate in aggregates]
+        return self._several(listed + [_task(label, request) for label, request in named.items()])
+
+    def count(self) -> T:
+        """How many values are not missing. It takes text too, and is never missing itself."""
+        return self._one("count")
+
+    def distinct(self) -> T:
+        """How many different values there are, numbers or text. It is never missing."""
+        return self._one("distinct")
+
+    def sum(self) -> T:
+        """The sum: compensated for floats, and exact for integers or an OverflowError."""
+        return self._one("sum")
+
+    def mean(self) -> T:
+        """The mean, from a compensated sum."""
+        return self._one("mean")
+
+    def product(self) -> T:
+        """The product, as a float. No partial product overflows."""
+        return self._one("product")
+
+    def rms(self) -> T:
+        """The root of the mean square."""
+        return self._one("rms")
+
+    def min(self) -> T:
+        """The least value."""
+        return self._one("min")
+
+    def max(self) -> T:
+        """The greatest value."""
+        return self._one("max")
+
+    def first(self) -> T:
+        """The oldest value that is not missing."""
+        return self._one("first")
+
+    def last(self) -> T:
+        """The newest value that is not missing."""
+        return self._one("last")
+
+    def argmin(self) -> T:
+        """The position in the input, from 0, of the earliest least value."""
+        return self._one("argmin")
+
+    def argmax(self) -> T:
+        """The position in the input, from 0, of the earliest greatest value."""
+        return self._one("argmax")
+
+    def median(self) -> T:
+        """The exact median."""
+        return self._one("median")
+
+    def rank(self) -> T:
+        """The current row's rank in its window, from 1, with ties averaged."""
+        return self._one("rank")
+
+    def max_drawdown(self) -> T:
+        """The largest fall from a peak, as a fraction of it; NaN with a value of 0 or less."""
+        return self._one("max_drawdown")
+
+    def any(self) -> T:
+        """Whether any value is true, or not zero."""
+        return self._one("any")
+
+    def all(self) -> T:
+        """Whether every value is true, or not zero."""
+        return self._one("all")
+
+    def approx_distinct(self, precision: int = 12) -> T:
+        """A HyperLogLog's estimate of `distinct`, with a standard error of 1.6% at precision 12."""
+        return self._one("approx_distinct", precision=precision)
+
+    def weighted_mean(self, weights: Any) -> T:
+        """The weighted mean; NaN where the weights sum to zero."""
+        return self._one("weighted_mean", weights)
+
+    def var(self, ddof: int = 1) -> T:
+        """The variance, with the count less `ddof` as its divisor."""
+        return self._one("var", ddof=ddof)
+
+    def std(self, ddof: int = 1) -> T:
+        """The standard deviation, with the count less `ddof` as its divisor."""
+        return self._one("std", ddof=ddof)
+
+    def zscore(self, ddof: int = 1) -> T:
+        """How many standard deviations the current row lies above its window's mean."""
+        return self._one("zscore", ddof=ddof)
+
+    def skew(self, bias: bool = False) -> T:
+        """The skewness; NaN for a constant window."""
+        return self._one("skew", bias=bias)
+
+    def kurt(self, bias: bool = False) -> T:
+        """The excess kurtosis; NaN for a constant window."""
+        return self._one("kurt", bias=bias)
+
+    def cov(self, other: Any, ddof: int = 1) -> T:
+        """The covariance with `other`. Pairs with a missing side are skipped."""
+        return self._one("cov", other, ddof=ddof)
+
+    def corr(self, other: Any) -> T:
+        """Pearson's correlation with `other`. Pairs with a missing side are skipped."""
+        return self._one("corr", other)
+
+    def slope(self, other: Any = None) -> T:
+        """The least-squares slope of the data on `other`, or on the row number in its group."""
+        return self._one("slope", other)
+
+    @overload
+    def quantile(self, q: float, interpolation: Interpolation = "linear") -> T: ...
+    @overload
+    def quantile(self, q: Iterable[float], interpolation: Interpolation = "linear") -> Any: ...
+    def quantile(self, q: float | Iterable[float], interpolation: Interpolation = "linear") -> Any:
+        """The exact quantile. A list of them is computed in one pass, and comes back as from `agg`.
+
+        >>> import twostack as ts
+        >>> ts.rolling(range(101), 101).quantile(0.29, "lower")[-1:]
+        array([29.])
+        """
+        return self._quantiles("quantile", q, interpolation=interpolation)
+
+    @overload
+    def approx_quantile(self, q: float, accuracy: float = 0.01) -> T: ...
+    @overload
+    def approx_quantile(self, q: Iterable[float], accuracy: float = 0.01) -> Any: ...
+    def approx_quantile(self, q: float | Iterable[float], accuracy: float = 0.01) -> Any:
+        """What a DDSketch gives: within a relative `accuracy` of the "lower" quantile."""
+        return self._quantiles("approx_quantile", q, accuracy=accuracy)
+
+
+def _task(label: str | None, request: Any) -> Task:
+    """Reads one entry of `agg`: `[column,] aggregate [, options]`."""
+    parts = list(request) if isinstance(request, tuple) else [request]
+    options = parts.pop() if parts and isinstance(parts[-1], Mapping) else None
+    if len(parts) not in (1, 2):
+        raise TypeError(f"{request!r} is no aggregate; write a name, or (column, name)")
+    chosen = statistic(parts[-1], options)
+    column: Any = parts[0] if len(parts) == 2 else None
+    other = None
+    if isinstance(column, tuple | list) and len(column) == 2:
+        column, other = column
+    default = chosen.name if isinstance(chosen, Builtin) else "aggregate"
+    return Task(default if label is None else label, chosen, other, column)

@@ -1,0 +1,142 @@
+"""Single values, times and keys of the types that the native module does not read itself."""
+
+from __future__ import annotations
+
+import datetime as dt
+import numbers
+import sys
+from typing import Any
+
+import numpy as np
+
+_EPOCH = dt.datetime(1970, 1, 1)
+_EPOCH_UTC = _EPOCH.replace(tzinfo=dt.timezone.utc)
+_SECOND = 10**9
+_NANOS = {
+    "W": 7 * 86400 * _SECOND,
+    "D": 86400 * _SECOND,
+    "h": 3600 * _SECOND,
+    "m": 60 * _SECOND,
+    "s": _SECOND,
+    "ms": 10**6,
+    "us": 10**3,
+    "ns": 1,
+}
+
+
+def is_missing(item: Any, omit_nan: bool = True) -> bool:
+    """Whether `item` is a null of any library, or with `omit_nan` a NaN."""
+    if item is None or item is np.ma.masked:
+        return True
+    if isinstance(item, float | np.floating):
+        return omit_nan and bool(item != item)
+    if isinstance(item, np.datetime64 | np.timedelta64):
+        return bool(np.isnat(item))
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and (item is pandas.NA or item is pandas.NaT)
+
+
+def value(item: Any) -> tuple[Any, str]:
+    """A plain Python value, and "float32" or "unsigned" if that is its type."""
+    if is_missing(item, omit_nan=False):
+        return None, ""
+    if isinstance(item, np.float32 | np.float16):
+        return float(item), "float32"
+    if isinstance(item, np.bool_ | np.integer) and not isinstance(item, np.timedelta64):
+        return item.item(), "unsigned" if isinstance(item, np.unsignedinteger) else ""
+    if hasattr(item, "as_py"):
+        plain = item.as_py()
+        return (plain, "") if isinstance(plain, int | float | str) else value(plain)
+    raise TypeError(
+        f"the value {item!r} is a {type(item).__name__}; use a float, an int, a bool, a str or None"
+    )
+
+
+def nanoseconds(item: dt.timedelta | np.timedelta64 | np.datetime64) -> int:
+    """A length of time, or NumPy's distance from the epoch, exactly."""
+    if isinstance(item, dt.timedelta):
+        extra: int = getattr(item, "nanoseconds", 0)
+        return (item.days * 86400 + item.seconds) * _SECOND + item.microseconds * 1000 + extra
+    unit, multiple = np.datetime_data(item.dtype)
+    if unit in ("Y", "M") and isinstance(item, np.datetime64):
+        return nanoseconds(item.astype("datetime64[D]"))
+    if unit not in _NANOS or np.isnat(item):
+        raise ValueError(f"{item!r} is no whole number of nanoseconds; use a unit from ns to weeks")
+    return int(item.view("int64")) * multiple * _NANOS[unit]
+
+
+def time(item: Any) -> tuple[int | float, bool]:
+    """Nanoseconds since the epoch and True, or a plain number and False. A naive time is in UTC."""
+    if is_missing(item):
+        raise ValueError(f"missing time: the time is {item!r}; give each row its time")
+    if isinstance(item, dt.datetime):
+        return nanoseconds(item - (_EPOCH if item.tzinfo is None else _EPOCH_UTC)), True
+    if isinstance(item, dt.date):
+        return nanoseconds(item - _EPOCH.date()), True
+    if isinstance(item, np.datetime64 | np.timedelta64 | dt.timedelta):
+        return nanoseconds(item), True
+    if isinstance(item, numbers.Real):
+        return int(item) if isinstance(item, numbers.Integral) else float(item), False
+    if hasattr(item, "as_py"):
+        return time(item.as_py())
+    raise TypeError(
+        f"the time {item!r} is a {type(item).__name__}; use a datetime, a date, "
+        "a numpy.datetime64, or a number with ts.Span"
+    )
+
+
+def zone(item: Any) -> str | None:
+    """The name of a datetime's zone, or of a tzinfo."""
+    info = item if isinstance(item, dt.tzinfo) else getattr(item, "tzinfo", None)
+    if info is None:
+        return None
+    for attribute in ("key", "zone", "_filename"):  # zoneinfo, pytz and dateutil
+        if isinstance(name := getattr(info, attribute, None), str):
+            return name.rpartition("zoneinfo/")[2]
+    if (offset := info.utcoffset(None)) is None:
+        return repr(info)
+    return dt.timezone(offset).tzname(None)
+
+
+def time_like(nanos: int, like: Any) -> Any:
+    """The instant `nanos` after the epoch, as the type of `like` and in its zone."""
+    if isinstance(like, np.datetime64 | np.timedelta64):
+        units = (np.datetime_data(like.dtype)[0], "s", "ms", "us", "ns")
+        unit: Any = next(unit for unit in units if unit in _NANOS and nanos % _NANOS[unit] == 0)
+        return type(like)(nanos // _NANOS[unit], unit)
+    pandas = sys.modules.get("pandas")
+    if pandas is not None and isinstance(like, pandas.Timestamp):
+        return pandas.Timestamp(time_like(nanos, like.to_datetime64()), tz="UTC").tz_convert(
+            like.tz
+        )
+    elapsed = dt.timedelta(microseconds=nanos // 1000)
+    if isinstance(like, dt.timedelta):
+        return elapsed
+    if (info := getattr(like, "tzinfo", None)) is not None:
+        return (_EPOCH_UTC + elapsed).astimezone(info)
+    return _EPOCH + elapsed
+
+
+def key(item: Any) -> bytes:
+    """Bytes that are equal for equal keys. Snapshots hold them, so they never change.
+
+    Text is its UTF-8. Every other key starts with 0xFF, which no UTF-8 has, and a letter.
+    """
+    if isinstance(item, str):
+        return item.encode()
+    if isinstance(item, bytes):
+        return b"\xffb" + item
+    if is_missing(item, omit_nan=False):
+        return b"\xff0"
+    if isinstance(item, tuple):
+        return b"\xff(" + b"".join(b"%d:%b" % (len(part), part) for part in map(key, item))
+    if isinstance(item, dt.date | dt.timedelta | np.datetime64 | np.timedelta64):
+        return b"\xfft%d" % time(item)[0]
+    if isinstance(item, numbers.Integral | np.bool_):
+        return b"\xffi%d" % int(item)
+    if isinstance(item, float | np.floating):
+        return key(int(item)) if float(item).is_integer() else b"\xfff" + float(item).hex().encode()
+    raise TypeError(
+        f"the key {item!r} is a {type(item).__name__}; "
+        "use text, a number, a time, None or a tuple of them"
+    )
