@@ -1,0 +1,68 @@
+"""The same statistics in each of the other libraries."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import bottleneck as bn
+import numbagg
+import numpy as np
+import pandas as pd
+import polars as pl
+from harness import Call
+from numpy.typing import NDArray
+from scipy import ndimage
+
+import twostack as ts
+
+Floats = NDArray[np.float64]
+Q = 0.9
+
+
+def ours(stat: str, x: Any, y: Any, window: Any, **options: Any) -> Call:
+    arguments = {"cov": (y,), "corr": (y,), "quantile": (Q, "lower")}.get(stat, ())
+    return lambda: getattr(ts.rolling(x, window, **options), stat)(*arguments)
+
+
+def row_peers(stat: str, x: Floats, y: Floats, window: int) -> dict[str, Call]:
+    """Each library that has `stat` over rows. Their containers are made ahead, outside the timing."""
+    rolling, other = pd.Series(x).rolling(window), pd.Series(y)
+    series, frame = pl.Series(x), pl.DataFrame({"x": x, "y": y})
+    origin = (window - 1) // 2
+    calls: dict[str, Call] = {}
+    if stat in ("cov", "corr"):
+        pair = getattr(pl, f"rolling_{stat}")("x", "y", window_size=window)
+        calls["pandas"] = lambda: getattr(rolling, stat)(other)
+        calls["Polars"] = lambda: frame.select(pair).to_series()
+        calls["numbagg"] = lambda: getattr(numbagg, f"move_{stat}")(x, y, window=window)
+    elif stat == "quantile":
+        rank = int(Q * (window - 1))
+        calls["pandas"] = lambda: rolling.quantile(Q, "lower")
+        calls["Polars"] = lambda: series.rolling_quantile(Q, "lower", window)
+        calls["SciPy"] = lambda: ndimage.rank_filter(x, rank, window, origin=origin)
+    elif stat in ("skew", "kurt"):
+        method = series.rolling_skew if stat == "skew" else series.rolling_kurtosis
+        calls["pandas"] = getattr(rolling, stat)
+        calls["Polars"] = lambda: method(window, bias=False)
+    elif not stat.startswith("arg"):
+        calls["pandas"] = getattr(rolling, stat)
+        calls["Polars"] = lambda: getattr(series, f"rolling_{stat}")(window_size=window)
+    if hasattr(bn, f"move_{stat}"):
+        keywords = {"ddof": 1} if stat in ("var", "std") else {}
+        calls["Bottleneck"] = lambda: getattr(bn, f"move_{stat}")(x, window, **keywords)
+    if stat in ("sum", "mean", "var", "std"):
+        calls["numbagg"] = lambda: getattr(numbagg, f"move_{stat}")(x, window=window)
+    if stat in ("min", "max"):
+        calls["SciPy"] = lambda: getattr(ndimage, f"{stat}imum_filter1d")(x, window, origin=origin)
+    if stat == "median":
+        calls["SciPy"] = lambda: ndimage.median_filter(x, window, origin=origin)
+    return calls
+
+
+def in_their_terms(stat: str, peer: str, result: Floats, x: Floats, window: int) -> Floats:
+    """Our result as `peer` defines it."""
+    if stat.startswith("arg"):
+        return np.arange(len(x)) - result  # Bottleneck counts back from the current row.
+    if (stat, peer) == ("median", "SciPy") and window % 2 == 0:
+        return ts.rolling(x, window).quantile(0.5, "higher")  # type: ignore[no-any-return]
+    return result

@@ -1,0 +1,46 @@
+"""The benchmarks: `run.py [SECTION ...] [--only WORD ...]`. Each prints Markdown tables."""
+
+from __future__ import annotations
+
+import argparse
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+import cliffs
+import speed
+
+import twostack as ts
+
+SECTIONS = {
+    "rows": speed.rows,
+    "windows": speed.windows,
+    "shapes": cliffs.shapes,
+    "sizes": cliffs.sizes,
+    "together": cliffs.together,
+}
+
+
+def machine() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    name = next((line.partition(":")[2].strip() for line in lines if "model name" in line), None)
+    packages = ["numpy", "pandas", "polars", "bottleneck", "numbagg", "scipy", "duckdb"]
+    versions = ", ".join(f"{package} {version(package)}" for package in packages)
+    return f"{name or platform.processor()}, {ts.backend()}; Python {platform.python_version()}, {versions}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
+    parser.add_argument("--only", nargs="+", default=[], help="statistics or cases to keep")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - set(SECTIONS):
+        parser.error(f"unknown section {unknown.pop()}; use {', '.join(SECTIONS)}")
+    print(machine())
+    for section in arguments.sections or ["rows", "windows"]:
+        SECTIONS[section](arguments.only)
+
+
+if __name__ == "__main__":
+    main()
