@@ -123,9 +123,7 @@ impl<S: Clone> Fold<S> {
     /// a start that moves back costs one for each row that it regains.
     #[inline(always)]
     pub(crate) fn query(&mut self, series: &impl Series<State = S>, span: Span) -> S {
-        if span.split != self.split || span.end < self.end {
-            self.flip(series, span.split, series.empty(), span.split);
-        }
+        self.prepare(series, span);
         self.extend(series, span.start, span.end)
     }
 
@@ -141,31 +139,84 @@ impl<S: Clone> Fold<S> {
         (self.seam, self.split, self.end) = (seam, split, split);
     }
 
+    /// [`query`](Self::query) for each of `spans`, with the running total kept in registers.
+    #[inline(always)]
+    pub(crate) fn query_each(
+        &mut self,
+        series: &impl Series<State = S>,
+        spans: &[Span],
+        mut report: impl FnMut(usize, S),
+    ) {
+        let mut index = 0;
+        while let Some(&first) = spans.get(index) {
+            self.prepare(series, first);
+            self.deepen(series, first.start);
+            let (split, mut end, mut running) = (self.split, self.end, self.running.clone());
+            let suffixes = self.suffixes.as_slice();
+            while let Some(span) =
+                spans.get(index).filter(|span| span.split == split && span.end >= end)
+            {
+                let Some(suffix) = suffixes.get((split - span.start) as usize) else { break };
+                lengthen(series, &mut running, split, &mut end, span.end);
+                report(index, series.combine(suffix, &running));
+                index += 1;
+            }
+            (self.end, self.running) = (end, running);
+        }
+    }
+
+    #[inline(always)]
+    fn prepare(&mut self, series: &impl Series<State = S>, span: Span) {
+        if span.split != self.split || span.end < self.end {
+            self.flip(series, span.split, series.empty(), span.split);
+        }
+    }
+
     #[inline(always)]
     fn extend(&mut self, series: &impl Series<State = S>, start: i64, end: i64) -> S {
-        let is_due = |run: i64| run % RUN == 0 && run != 0;
-        while self.end < end {
-            if is_due(self.end - self.split) {
-                series.settle(&mut self.running);
+        lengthen(series, &mut self.running, self.split, &mut self.end, end);
+        self.deepen(series, start);
+        series.combine(&self.suffixes[(self.seam - start) as usize], &self.running)
+    }
+
+    /// Makes the suffix totals reach back to `start`.
+    #[inline(always)]
+    fn deepen(&mut self, series: &impl Series<State = S>, start: i64) {
+        let (seam, known) = (self.seam, self.suffixes.len() - 1);
+        if seam - start <= known as i64 {
+            return;
+        }
+        let (mut total, mut suffixes) =
+            (self.suffixes[known].clone(), std::mem::take(&mut self.suffixes));
+        suffixes.reserve((seam - start) as usize - known);
+        // A panic leaves no suffixes behind, and this split, which no span has, asks for a flip.
+        let split = std::mem::replace(&mut self.split, i64::MIN);
+        for run in known as i64..seam - start {
+            if is_due(run) {
+                series.settle(&mut total);
             }
-            series.append(&mut self.running, self.end);
-            self.end += 1;
+            total = series.prepend(&total, seam - 1 - run);
+            suffixes.push(total.clone());
         }
-        let (depth, known) = ((self.seam - start) as usize, self.suffixes.len() - 1);
-        if depth > known {
-            let (seam, mut total) = (self.seam, self.suffixes[known].clone());
-            self.suffixes.extend((known as i64..depth as i64).map(
-                #[inline(always)]
-                |run| {
-                    if is_due(run) {
-                        series.settle(&mut total);
-                    }
-                    total = series.prepend(&total, seam - 1 - run);
-                    total.clone()
-                },
-            ));
+        (self.suffixes, self.split) = (suffixes, split);
+    }
+}
+
+/// Whether a total of `run` rows is settled before it takes another.
+#[inline(always)]
+fn is_due(run: i64) -> bool {
+    run % RUN == 0 && run != 0
+}
+
+/// Appends the rows from `end` up to `until` to a running total that starts at `split`.
+#[inline(always)]
+fn lengthen<S: Series>(series: &S, running: &mut S::State, split: i64, end: &mut i64, until: i64) {
+    while *end < until {
+        if is_due(*end - split) {
+            series.settle(running);
         }
-        series.combine(&self.suffixes[depth], &self.running)
+        series.append(running, *end);
+        *end += 1;
     }
 }
 

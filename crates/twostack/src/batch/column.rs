@@ -269,6 +269,14 @@ impl<'a> Column<'a> {
         )
     }
 
+    /// Where a row is stored, and the size of one.
+    pub(super) fn address(&self, row: usize) -> (usize, usize) {
+        fn address<T>(values: &[T], row: usize) -> (usize, usize) {
+            (values.as_ptr().wrapping_add(row).addr(), size_of::<T>())
+        }
+        for_data!(&self.data, values => address(values, row), _ => (0, 0))
+    }
+
     /// Whether both borrow the very same rows.
     pub(super) fn is(&self, other: &Self) -> bool {
         let identity = |column: &Self| {

@@ -5,7 +5,7 @@ use hashbrown::HashMap;
 use super::Runner;
 use super::column::Cell;
 use super::input::Input;
-use super::spans::Batch;
+use super::spans::{Batch, reach};
 use super::writer::Writer;
 use crate::distinct::{Distinct, Key};
 use crate::fold::Edges;
@@ -55,7 +55,7 @@ impl<'a> CountRunner<'a> {
     /// its start on. For an exact count, that is one for the latest row of each value. For a
     /// sketch, it is how far the row raises its register above the later rows.
     fn jump(&mut self, batch: &Batch<'_>) {
-        let reach = batch.reach();
+        let reach = reach(batch.spans);
         let mut credits = Credits(vec![Registers::default(); (reach.end - reach.start) as usize]);
         let mut latest = HashMap::new();
         let mut stairs: HashMap<usize, Vec<(usize, Registers, u8)>> = HashMap::new();

@@ -2,7 +2,7 @@
 
 use super::Runner;
 use super::input::Numbers;
-use super::spans::Batch;
+use super::spans::{Batch, reach};
 use super::writer::Writer;
 use crate::Result;
 use crate::fold::{KernelFold, KernelSeries, Series, Tree};
@@ -95,9 +95,12 @@ impl<K: Kernel, const EXACT: bool> Runner for FoldRunner<'_, K, EXACT> {
                 }
             }
         } else {
-            for (index, &span) in batch.spans.iter().enumerate() {
-                emit.result(index, fold.fold.query(&series, span));
-            }
+            fold.fold.query_each(
+                &series,
+                batch.spans,
+                #[inline(always)]
+                |index, state| emit.result(index, state),
+            );
         }
 
         self.fold = Some(fold);
@@ -137,7 +140,7 @@ pub(super) fn jump<S: Series>(
     batch: &Batch<'_>,
     mut report: impl FnMut(usize, S::State),
 ) {
-    let tree = Tree::new(series, batch.reach());
+    let tree = Tree::new(series, reach(batch.spans));
     batch
         .spans
         .iter()

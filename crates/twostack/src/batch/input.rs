@@ -99,6 +99,14 @@ impl<'a> Input<'a> {
         spare
     }
 
+    /// Where [`read`](Self::read) will find a place, and the size of a value there.
+    pub(super) fn address(&self, place: usize) -> (usize, usize) {
+        self.floats.get().map_or_else(
+            || self.column.address(place),
+            |floats| Column::from(floats).address(place),
+        )
+    }
+
     #[inline(always)]
     pub(super) fn cell(&self, place: usize) -> Cell<'_> {
         self.column.cell(self.layout.index_at(place))

@@ -11,6 +11,7 @@ mod input;
 mod layout;
 mod output;
 mod plan;
+mod ranking;
 mod ranks;
 mod spans;
 mod sweep;

@@ -283,7 +283,7 @@ impl<'a> Plan<'a> {
                 }
             }
         }
-        let roomy = picks.iter().any(|picks| !picks.is_empty());
+        let sorts = picks.iter().any(|picks| !picks.is_empty());
         for (input, picks) in self.inputs.iter().zip(picks).filter(|(_, picks)| !picks.is_empty()) {
             runners.push(Box::new(RankRunner::new(self.cpu, input.numbers(), picks)));
         }
@@ -298,7 +298,7 @@ impl<'a> Plan<'a> {
         if runners.is_empty() {
             return Ok(());
         }
-        self.spans.walk((self.layout, self.cpu), places, roomy, pulse, |batch| {
+        self.spans.walk((self.layout, self.cpu), places, sorts, pulse, |batch| {
             runners.iter_mut().try_for_each(|runner| runner.run(batch, writers))
         })
     }

@@ -9,93 +9,16 @@ use std::ops::Range;
 
 use super::Runner;
 use super::input::Numbers;
-use super::spans::Batch;
+use super::ranking::{Ranking, room_for};
+use super::spans::{Batch, reach};
 use super::writer::Writer;
 use crate::Result;
 use crate::error::refuse;
 use crate::fold::Edges;
-use crate::number::{Number, flip_negative};
+use crate::number::Number;
 use crate::order::{Picker, RankSet, Sorted, Wavelet};
 use crate::simd::{Cpu, Lane, Work};
 use crate::window::Span;
-
-/// The values of a run of places, sorted.
-#[derive(Default)]
-struct Ranking {
-    first: i64,
-    /// By place. A missing value has the rank after the last.
-    ranks: Vec<u32>,
-    values: Vec<f64>,
-    excess: Vec<f64>,
-    keys: Vec<u64>,
-}
-
-impl Ranking {
-    fn sort(&mut self, numbers: Numbers<'_>, places: Range<i64>) {
-        let first = places.start as usize;
-        let floats = &numbers.values[first..places.end as usize];
-        let key = |value: f64| flip_negative(value.to_bits() as i64);
-
-        // Plain integers sort fastest, so each is the leading bits of a value over its index.
-        let bounds = |(low, high): (i64, i64), &value: &f64| match value.is_nan() {
-            true => (low, high),
-            false => (low.min(key(value)), high.max(key(value))),
-        };
-        let (low, high) = floats.iter().fold((i64::MAX, i64::MIN), bounds);
-        let index_bits = usize::BITS - floats.len().leading_zeros();
-        let dropped = index_bits.saturating_sub(high.abs_diff(low).leading_zeros());
-        self.keys.resize(floats.len(), 0);
-        let mut count = 0;
-        for (index, &value) in floats.iter().enumerate() {
-            self.keys[count] =
-                (key(value).wrapping_sub(low) as u64) >> dropped << index_bits | index as u64;
-            count += usize::from(!value.is_nan());
-        }
-        let keys = &mut self.keys[..count];
-        keys.sort_unstable();
-
-        let index = |key: u64| (key & ((1 << index_bits) - 1)) as usize;
-        if dropped > 0 || !numbers.excess.is_empty() {
-            for alike in keys
-                .chunk_by_mut(|a, b| a >> index_bits == b >> index_bits)
-                .filter(|alike| alike.len() > 1)
-            {
-                alike.sort_unstable_by_key(|&key| numbers.get(first + index(key)).order());
-            }
-        }
-
-        self.first = places.start;
-        self.ranks.clear();
-        self.ranks.resize(floats.len(), count as u32);
-        keys.iter().enumerate().for_each(|(rank, &key)| self.ranks[index(key)] = rank as u32);
-        self.values.clear();
-        self.values.extend(keys.iter().map(|&key| floats[index(key)]));
-        self.excess.clear();
-        if !numbers.excess.is_empty() {
-            self.excess.extend(keys.iter().map(|&key| numbers.excess[first + index(key)]));
-        }
-    }
-
-    #[inline(always)]
-    fn number(&self, rank: usize) -> Number {
-        Numbers { values: &self.values, excess: &self.excess }.get(rank)
-    }
-
-    /// The rank of a row, unless it is missing or out of reach.
-    #[inline(always)]
-    fn rank(&self, place: i64) -> Option<usize> {
-        self.ranks
-            .get((place - self.first) as usize)
-            .map(|&rank| rank as usize)
-            .filter(|&rank| rank < self.values.len())
-    }
-
-    /// How many values are below `order`, of which a good guess is `near`.
-    #[inline(always)]
-    fn count_below(&self, order: i128, near: usize) -> usize {
-        crate::window::seek(|rank| self.number(rank).order(), 0..self.values.len(), near, order)
-    }
-}
 
 /// A window as a set of ranks.
 struct Slid<'a, V> {
@@ -127,6 +50,17 @@ impl<V: Lane> Sorted for Slid<'_, V> {
         self.set
             .count_below(self.ranking.count_below(order, self.ranking.rank(self.row).unwrap_or(0)))
     }
+
+    #[inline(always)]
+    fn ties(&self, value: Number) -> Range<u64> {
+        match self.ranking.rank(self.row).filter(|&rank| self.ranking.is_unique(rank)) {
+            Some(rank) => {
+                let below = self.set.count_below(rank);
+                below..below + u64::from(self.set.contains(rank))
+            }
+            None => self.search_ties(value),
+        }
+    }
 }
 
 /// A window as a range of a wavelet matrix of ranks.
@@ -138,7 +72,7 @@ struct Jumped<'a> {
 
 impl Sorted for Jumped<'_> {
     fn len(&self) -> u64 {
-        self.wavelet.count_below(self.rows.clone(), self.ranking.values.len()) as u64
+        self.wavelet.count_below(self.rows.clone(), self.ranking.len()) as u64
     }
 
     fn nth(&self, rank: u64) -> Number {
@@ -173,78 +107,93 @@ impl<'a> RankRunner<'a> {
     }
 }
 
+/// Answers the span of the given index, in a batch that starts at the place `first`.
 #[inline(always)]
-fn pick_all(picks: &mut [Pick], window: &impl Sorted, numbers: Numbers<'_>, row: i64, span: Span) {
+fn pick_all(
+    picks: &mut [Pick],
+    window: &impl Sorted,
+    numbers: Numbers<'_>,
+    (first, index): (i64, usize),
+    span: Span,
+) {
+    let row = first + index as i64;
     for pick in picks {
         let current = || (numbers.get(row as usize), (span.start..span.end).contains(&row));
-        pick.results.push(pick.picker.pick(window, current).unwrap_or(pick.missing));
+        pick.results[index] = pick.picker.pick(window, current).unwrap_or(pick.missing);
     }
 }
 
 impl Runner for RankRunner<'_> {
     fn run(&mut self, batch: &Batch<'_>, writers: &mut [Writer<'_>]) -> Result<()> {
-        let reach = batch.reach();
+        self.picks.iter_mut().for_each(|pick| pick.results.resize(batch.spans.len(), 0.0));
+        let mut done = 0;
+        while let Some(next) = batch.spans.get(done) {
+            let fitting = if batch.jumps { usize::MAX } else { room_for(next.len()) - next.len() };
+            let indexes = done..done + fitting.min(batch.spans.len() - done);
+            done = indexes.end;
+            self.cpu.run(Slide { runner: self, batch, indexes })?;
+        }
+        self.picks.iter().for_each(|pick| writers[pick.writer].push(&pick.results));
+        Ok(())
+    }
+}
+
+/// Sorts the rows that some spans of a batch reach, and answers those spans.
+struct Slide<'r, 'a> {
+    runner: &'r mut RankRunner<'a>,
+    batch: &'r Batch<'r>,
+    indexes: Range<usize>,
+}
+
+impl Work for Slide<'_, '_> {
+    type Output = Result<()>;
+
+    #[inline(always)]
+    fn run<V: Lane>(self) -> Result<()> {
+        let RankRunner { numbers, picks, ranking, set, .. } = self.runner;
+        let (spans, first) = (&self.batch.spans[self.indexes.clone()], self.batch.first);
+        let reach = reach(spans);
         if i32::try_from(reach.end - reach.start).is_err() {
             refuse!(
                 Value,
                 "the windows of an order statistic reach over 2^31 rows at once; use a narrower window"
             );
         }
-        self.ranking.sort(self.numbers, reach.clone());
-        if batch.jumps {
-            let (ranking, wavelet) =
-                (&self.ranking, &Wavelet::new(&self.ranking.ranks, self.ranking.values.len()));
-            for (row, &span) in (batch.first..).zip(batch.spans) {
+        ranking.sort::<V>(*numbers, reach.clone());
+        let (ranking, numbers, picks) = (&*ranking, *numbers, picks.as_mut_slice());
+
+        if self.batch.jumps {
+            let wavelet = &Wavelet::new(&ranking.ranks, ranking.len());
+            for (index, &span) in self.indexes.zip(spans) {
                 let rows = (span.start - reach.start) as usize..(span.end - reach.start) as usize;
-                pick_all(
-                    &mut self.picks,
-                    &Jumped { ranking, wavelet, rows },
-                    self.numbers,
-                    row,
-                    span,
-                );
+                pick_all(picks, &Jumped { ranking, wavelet, rows }, numbers, (first, index), span);
             }
-        } else {
-            self.cpu.run(Slide { runner: self, batch });
+            return Ok(());
         }
-        for pick in &mut self.picks {
-            writers[pick.writer].push(&pick.results);
-            pick.results.clear();
-        }
-        Ok(())
-    }
-}
 
-struct Slide<'r, 'a> {
-    runner: &'r mut RankRunner<'a>,
-    batch: &'r Batch<'r>,
-}
-
-impl Work for Slide<'_, '_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run<V: Lane>(self) {
-        let RankRunner { numbers, picks, ranking, set, .. } = self.runner;
-        set.reset(ranking.values.len());
-        let mut edges = Edges::default();
-        for (row, &span) in (self.batch.first..).zip(self.batch.spans) {
+        // As a local, the set's counts can stay in registers.
+        let (mut held, mut edges) = (std::mem::take(set), Edges::default());
+        edges.slide(spans[0], |_, _| {});
+        held.reset(
+            ranking.len(),
+            (spans[0].start..spans[0].end).filter_map(|place| ranking.rank(place)),
+        );
+        for (steps, (index, &span)) in self.indexes.zip(spans).enumerate() {
             edges.slide(
                 span,
                 #[inline(always)]
                 |place, enters| {
                     if let Some(rank) = ranking.rank(place) {
-                        set.change(rank, enters);
+                        held.change::<V>(rank, enters);
                     }
                 },
             );
-            pick_all(
-                picks,
-                &Slid::<V> { ranking, set, row, lane: PhantomData },
-                *numbers,
-                row,
-                span,
-            );
+            let window =
+                Slid::<V> { ranking, set: &held, row: first + index as i64, lane: PhantomData };
+            pick_all(picks, &window, numbers, (first, index), span);
+            held.index_if_slow(steps);
         }
+        *set = held;
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::layout::Layout;
+use super::ranking::room_for;
 use super::threads::Pulse;
 use super::times::{Timeline, Times};
 use crate::Result;
@@ -20,12 +21,12 @@ pub(crate) struct Batch<'a> {
     pub jumps: bool,
 }
 
-impl Batch<'_> {
-    /// A run of places that includes every span.
-    pub(super) fn reach(&self) -> Range<i64> {
-        let start = self.spans.iter().map(|span| span.start).min().unwrap_or(0);
-        start..self.spans.iter().map(|span| span.end).max().unwrap_or(0)
-    }
+/// The least run of places that includes all of `spans`, of which there must be one.
+#[inline(always)]
+pub(super) fn reach(spans: &[Span]) -> Range<i64> {
+    spans.iter().fold(spans[0].start..spans[0].end, |all, span| {
+        all.start.min(span.start)..all.end.max(span.end)
+    })
 }
 
 /// A window laid over the data.
@@ -104,17 +105,18 @@ impl<'a> Spans<'a> {
         matches!(self, Self::Listed(_, true))
     }
 
-    /// Calls `visit` with the spans of `places`, in order. With `roomy`, each batch is at least twice
-    /// as long as its first window, for the engines whose set-up costs a window's length.
+    /// Calls `visit` with the spans of `places`, in order. With `sorts`, each batch is a whole number
+    /// of the runs that order statistics sort at once.
     pub(super) fn walk(
         &self,
         (layout, cpu): (&Layout, Cpu),
         places: Range<usize>,
-        roomy: bool,
+        sorts: bool,
         pulse: &mut Pulse<'_>,
         mut visit: impl FnMut(&Batch<'_>) -> Result<()>,
     ) -> Result<()> {
-        const STEP: i64 = 512;
+        const BATCH: usize = 1024;
+        let mut enough = BATCH;
         let (mut spans, mut groups) = (Vec::new(), Vec::new());
         let (mut first, mut base) =
             (places.start as i64, (places.start - places.start % layout.rows.max(1)) as i64);
@@ -126,7 +128,9 @@ impl<'a> Spans<'a> {
             }
             let mut rows = part.start..part.start;
             while rows.end < part.end {
-                rows = rows.end..(rows.end + STEP).min(part.end);
+                let wanted =
+                    if spans.is_empty() || self.jumps() { BATCH } else { enough - spans.len() };
+                rows = rows.end..(rows.end + wanted as i64).min(part.end);
                 groups.push((group.start, (rows.end - rows.start) as usize));
                 match self {
                     Self::Rows(grid) => spans
@@ -145,12 +149,11 @@ impl<'a> Spans<'a> {
                         );
                     }
                 }
-                let enough = if self.jumps() {
-                    usize::MAX
-                } else {
-                    (STEP as usize).max(if roomy { 2 * spans[0].len() } else { 0 })
-                };
-                if spans.len() >= enough || rows.end == places.end as i64 {
+                if spans.len() as i64 == rows.end - rows.start && sorts {
+                    let run = room_for(spans[0].len()) - spans[0].len();
+                    enough = BATCH.next_multiple_of(run);
+                }
+                if (spans.len() >= enough && !self.jumps()) || rows.end == places.end as i64 {
                     let chunked = chunked.map(|grid| (grid, groups.as_slice()));
                     visit(&Batch { first, spans: &spans, chunked, jumps: self.jumps() })?;
                     pulse.beat(spans.len())?;

@@ -5,12 +5,13 @@
 //! or chunk (see [`grid`](crate::window::Grid)), a forward pass stores the running totals of its
 //! rows. A backward pass then builds the suffix totals of the rows one window earlier, and combines
 //! each with its running total into a result. That is three combines a row. Missing rows and rows
-//! beyond the data are NaN, and are masked, so they take no other path.
+//! beyond the data are NaN, and are masked, so they stay on the vector path. A *dense* tile, with
+//! none of them, leaves the masks and the stored counts out, which changes no bit.
 
 use std::ops::Range;
 
 use crate::fold::Between;
-use crate::kernels::{Kernel, Sample, Threshold, conclude};
+use crate::kernels::{Kernel, MOST_FIELDS, Sample, Threshold, canonical, conclude};
 use crate::simd::{Cpu, Float, LANES, Lane, Octet, Work};
 use crate::window::{Chunk, Grid};
 
@@ -36,10 +37,16 @@ pub(crate) struct Tile<'a> {
     pub y: &'a [Octet],
     /// The current row of each window.
     pub current: &'a [Octet],
+    /// Whether no row of any of them is missing.
+    pub dense: bool,
+    /// The memory to fetch meanwhile, each as an address and the size of a value: the two columns of
+    /// the next tile, and the place for this one's results. Arithmetic then hides the wait for it.
+    pub ahead: [(usize, usize); 3],
 }
 
 pub(crate) trait Sweep {
-    fn run(&mut self, tile: &Tile<'_>, table: &mut Vec<Octet>, results: &mut [Octet]);
+    /// Fills `results`, and says whether any may be missing.
+    fn run(&mut self, tile: &Tile<'_>, table: &mut Vec<Octet>, results: &mut [Octet]) -> bool;
 }
 
 /// What a kernel offers to row windows.
@@ -73,55 +80,37 @@ struct KernelSweep<K: Kernel> {
 }
 
 impl<K: Kernel> Sweep for KernelSweep<K> {
-    fn run(&mut self, tile: &Tile<'_>, table: &mut Vec<Octet>, results: &mut [Octet]) {
-        let size = tile.grid.chunk as usize * K::FLOAT_FIELDS;
-        table.resize(size.max(table.len()), Octet::default());
-        let (table, kernel, threshold) = (&mut table[..size], self.kernel, self.threshold);
-        let mut seeds = [Octet::default(); crate::kernels::MOST_FIELDS];
+    fn run(&mut self, tile: &Tile<'_>, table: &mut Vec<Octet>, results: &mut [Octet]) -> bool {
+        let (kernel, threshold, length) = (self.kernel, self.threshold, tile.grid.chunk as usize);
+        table.resize(table.len().max(length * K::FLOAT_FIELDS), Octet::default());
+        let (mut seeds, mut totals) =
+            ([Octet::default(); MOST_FIELDS], [Octet::default(); MOST_FIELDS]);
         for (seed, field) in seeds.iter_mut().zip(kernel.empty::<Float>().as_ref()) {
             *seed = Octet([field.0; LANES]);
         }
+        let cpu = self.cpu;
+        let mut pass = |dense: bool, totals: Option<&mut [Octet]>, seeds: Option<&[Octet]>| {
+            cpu.run(Passes { kernel, threshold, tile, dense, table, totals, seeds, results });
+        };
+        // A dense pass takes every window to have enough values.
+        let is_enough = |between: f64| between + length as f64 >= threshold.least;
         if !tile.grid.is_chunked() {
-            return self.cpu.run(Passes {
-                kernel,
-                threshold,
-                tile,
-                table,
-                forward: true,
-                seeds: Some(&seeds),
-                results,
-            });
+            let dense = tile.dense && is_enough(0.0);
+            pass(dense, Some(&mut totals), Some(&seeds));
+            return !dense;
         }
 
         // The forward pass ends with each chunk's total, from which the seeds are made.
-        self.cpu.run(Passes {
-            kernel,
-            threshold,
-            tile,
-            table,
-            forward: true,
-            seeds: None,
-            results,
-        });
+        pass(tile.dense, Some(&mut totals), None);
         for (lane, stretch) in tile.stretches.iter().enumerate() {
-            let seed = self.seed(
-                tile.grid,
-                stretch,
-                load(&kernel, &table[size - K::FLOAT_FIELDS..], lane),
-            );
-            seed.into_iter().for_each(|seed| store::<K, _>(seed, &mut seeds, lane));
+            let seed = self.seed(tile.grid, stretch, load(&kernel, &totals, 0, lane));
+            seed.into_iter().for_each(|seed| store::<K, _>(seed, &mut seeds, 0, lane));
         }
+        let dense = tile.dense && seeds[0].0.into_iter().all(is_enough);
         if tile.stretches.iter().any(|stretch| !stretch.wanted.is_empty()) {
-            self.cpu.run(Passes {
-                kernel,
-                threshold,
-                tile,
-                table,
-                forward: false,
-                seeds: Some(&seeds),
-                results,
-            });
+            pass(dense, (dense != tile.dense).then_some(&mut totals), Some(&seeds));
         }
+        !dense
     }
 }
 
@@ -157,43 +146,55 @@ impl<K: Kernel> KernelSweep<K> {
     }
 }
 
+/// Reads a state whose first `skip` fields were not stored.
 #[inline(always)]
-fn load<K: Kernel, V: Lane>(kernel: &K, fields: &[Octet], part: usize) -> K::State<V> {
+fn load<K: Kernel, V: Lane>(kernel: &K, fields: &[Octet], skip: usize, part: usize) -> K::State<V> {
     let mut state = kernel.empty();
-    for (value, field) in state.as_mut().iter_mut().zip(&fields[..K::FLOAT_FIELDS]) {
+    for (value, field) in state.as_mut()[skip..].iter_mut().zip(&fields[..K::FLOAT_FIELDS - skip]) {
         *value = V::load(field, part);
     }
     state
 }
 
 #[inline(always)]
-fn store<K: Kernel, V: Lane>(state: K::State<V>, fields: &mut [Octet], part: usize) {
-    for (value, field) in state.as_ref().iter().zip(&mut fields[..K::FLOAT_FIELDS]) {
+fn store<K: Kernel, V: Lane>(state: K::State<V>, fields: &mut [Octet], skip: usize, part: usize) {
+    for (value, field) in state.as_ref()[skip..].iter().zip(&mut fields[..K::FLOAT_FIELDS - skip]) {
         value.store(field, part);
     }
 }
 
 #[inline(always)]
-fn sample<K: Kernel, V: Lane>(
+fn sample<K: Kernel, V: Lane, const DENSE: bool>(
     kernel: &K,
-    (x, y): (&Octet, &Octet),
+    [x, y]: [&Octet; 2],
     part: usize,
     at: V,
 ) -> Sample<V> {
     let (x, y) = (V::load(x, part), V::load(y, part));
-    let present =
-        if kernel.paired() { V::and(x.is_number(), y.is_number()) } else { x.is_number() };
+    let present = match kernel.paired() {
+        _ if DENSE => V::everywhere(),
+        true => V::and(x.is_number(), y.is_number()),
+        false => x.is_number(),
+    };
     Sample { present, x, x_excess: V::zero(), y, y_excess: V::zero(), at }
 }
 
-/// The forward pass if `forward`, and the backward pass if there are `seeds`.
+/// Asks for the memory at an address, and moves it on by its step.
+#[inline(always)]
+fn fetch<V: Lane>((address, step): &mut (usize, usize)) {
+    V::prefetch(*address);
+    *address = address.wrapping_add(*step);
+}
+
+/// The forward pass if it has somewhere to leave its `totals`, and the backward pass if it has `seeds`.
 struct Passes<'a, K> {
     kernel: K,
     threshold: Threshold,
     tile: &'a Tile<'a>,
+    dense: bool,
     /// The running total at each row of a block.
     table: &'a mut [Octet],
-    forward: bool,
+    totals: Option<&'a mut [Octet]>,
     seeds: Option<&'a [Octet]>,
     results: &'a mut [Octet],
 }
@@ -203,41 +204,83 @@ impl<K: Kernel> Work for Passes<'_, K> {
 
     #[inline(always)]
     fn run<V: Lane>(self) {
-        let Self { kernel, threshold, tile, table, forward, seeds, results } = self;
-        let (length, one) = (tile.grid.chunk as usize, V::splat(1.0));
+        if const { V::WIDTH > 1 } && self.dense {
+            self.sweep::<V, true>()
+        } else {
+            self.sweep::<V, false>()
+        }
+    }
+}
+
+impl<K: Kernel> Passes<'_, K> {
+    #[inline(always)]
+    fn sweep<V: Lane, const DENSE: bool>(self) {
+        let Self { kernel, threshold, tile, table, mut totals, seeds, results, .. } = self;
+        let (length, one, skip) = (tile.grid.chunk as usize, V::splat(1.0), usize::from(DENSE));
+        let stored = K::FLOAT_FIELDS - skip;
+        let table = &mut table[..length * stored];
         let mut starts = Octet::default();
         for (start, stretch) in starts.0.iter_mut().zip(tile.stretches) {
             *start = (stretch.chunk.start + tile.grid.origin) as f64;
         }
-        for block in 0..tile.blocks {
-            let (older, newer) =
-                (block * length..(block + 1) * length, (block + 1) * length..(block + 2) * length);
-            for part in 0..tile.stretches.len().div_ceil(V::WIDTH) {
-                let start = V::load(&starts, part) + V::splat(older.start as f64);
-                if forward {
+        let mut ahead = tile.ahead.map(|(address, size)| (address, size * V::WIDTH));
+        let all = tile.blocks * length;
+        let (x, y) = (&tile.x[..length + all], &tile.y[..length + all]);
+        let (current, results) = (&tile.current[..all], &mut results[..all]);
+
+        let mut first = 0;
+        while first < all {
+            let (older, newer) = (first..first + length, first + length..first + 2 * length);
+            for part in 0..LANES / V::WIDTH {
+                let start = V::load(&starts, part) + V::splat(first as i64 as f64);
+                if let Some(totals) = totals.as_deref_mut() {
                     let (mut running, mut at) = (kernel.empty::<V>(), start);
-                    let rows = tile.x[newer.clone()].iter().zip(&tile.y[newer.clone()]);
-                    for (row, fields) in rows.zip(table.chunks_exact_mut(K::FLOAT_FIELDS)) {
-                        running = kernel.append(running, &sample(&kernel, row, part, at));
-                        store::<K, V>(running, fields, part);
+                    let rows = x[newer.clone()].iter().zip(&y[newer.clone()]);
+                    for ((x, y), fields) in rows.zip(table.chunks_exact_mut(stored)) {
+                        running = kernel
+                            .append(running, &sample::<K, V, DENSE>(&kernel, [x, y], part, at));
+                        store::<K, V>(running, fields, skip, part);
                         at = at + one;
+                        fetch::<V>(&mut ahead[0]);
+                        if kernel.paired() {
+                            fetch::<V>(&mut ahead[1]);
+                        }
                     }
+                    if DENSE {
+                        running.as_mut()[0] = V::splat(length as f64);
+                    }
+                    store::<K, V>(running, totals, 0, part);
                 }
+
                 let Some(seeds) = seeds else { continue };
-                let mut suffix = load::<K, V>(&kernel, seeds, part);
+                let (mut suffix, mut count) =
+                    (load::<K, V>(&kernel, seeds, 0, part), V::splat(length as f64));
                 let mut at = start + V::splat((length as i64 - tile.grid.width) as f64);
-                let (x, y) = (&tile.x[older.clone()], &tile.y[older.clone()]);
-                let (current, results) =
-                    (&tile.current[older.clone()], &mut results[older.clone()]);
-                for row in (0..length).rev() {
-                    let window = kernel
-                        .combine(suffix, load(&kernel, &table[row * K::FLOAT_FIELDS..], part));
-                    let current = sample(&kernel, (&current[row], &current[row]), part, at);
-                    conclude(&kernel, window, &current, threshold).store(&mut results[row], part);
-                    at = at - one;
-                    suffix = kernel.prepend(suffix, &sample(&kernel, (&x[row], &y[row]), part, at));
+                let (x, y, current) =
+                    (&x[older.clone()], &y[older.clone()], &current[older.clone()]);
+                let results = &mut results[older.clone()];
+                for (row, fields) in (0..length).zip(table.chunks_exact(stored)).rev() {
+                    let mut running = load::<K, V>(&kernel, fields, skip, part);
+                    if DENSE {
+                        running.as_mut()[0] = count;
+                    }
+                    let window = kernel.combine(suffix, running);
+                    let current = sample::<K, V, DENSE>(&kernel, [&current[row]; 2], part, at);
+                    let result = match DENSE {
+                        true if K::GIVES_NAN => canonical(kernel.finish(window, &current)),
+                        true => kernel.finish(window, &current),
+                        false => conclude(&kernel, window, &current, threshold),
+                    };
+                    result.store(&mut results[row], part);
+                    (at, count) = (at - one, count - one);
+                    suffix = kernel.prepend(
+                        suffix,
+                        &sample::<K, V, DENSE>(&kernel, [&x[row], &y[row]], part, at),
+                    );
+                    fetch::<V>(&mut ahead[2]);
                 }
             }
+            first += length;
         }
     }
 }

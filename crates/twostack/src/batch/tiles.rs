@@ -14,7 +14,7 @@ use crate::simd::{Cpu, LANES, Lane, Octet, Work};
 use crate::window::{Chunk, Grid};
 
 /// About how many rows of narrow windows a lane takes at once: few enough to stay in the L1 cache.
-const STRETCH: usize = 128;
+const STRETCH: usize = 192;
 
 /// A statistic to sweep: its inputs and its writer, by index.
 pub(super) struct Swept {
@@ -31,6 +31,14 @@ pub(super) fn pays(grid: &Grid, layout: &Layout) -> bool {
         && layout.group_count().saturating_mul(grid.chunk as usize + 16) <= 4 * layout.len
 }
 
+/// One column's part of a [`Tile`].
+#[derive(Default)]
+struct Transposed {
+    tile: Vec<Octet>,
+    current: Vec<Octet>,
+    dense: bool,
+}
+
 pub(super) struct Tiler<'a, 'w> {
     cpu: Cpu,
     grid: Grid,
@@ -38,8 +46,8 @@ pub(super) struct Tiler<'a, 'w> {
     statistics: Vec<Swept>,
     writers: &'a mut [Writer<'w>],
     stretches: Vec<Stretch>,
-    /// For each input that is in use: its tile, and that of the current rows.
-    columns: Vec<Option<[Vec<Octet>; 2]>>,
+    /// For each input that is in use.
+    columns: Vec<Option<Transposed>>,
     spare: [Vec<f64>; LANES],
     table: Vec<Octet>,
     results: Vec<Octet>,
@@ -130,48 +138,67 @@ impl<'a, 'w> Tiler<'a, 'w> {
         let rows = blocks * length;
 
         for (index, (input, column)) in self.inputs.iter().zip(&mut self.columns).enumerate() {
-            let Some([tile, current]) = column else { continue };
+            let Some(Transposed { tile, current, dense }) = column else { continue };
             let mut read =
                 |shift: i64, tile: &mut [Octet]| read(cpu, input, stretches, shift, spare, tile);
             tile.resize((length + rows).next_multiple_of(LANES), Octet::default());
-            if grid.is_chunked() {
-                read(-grid.width, &mut tile[..length]);
-                read(0, &mut tile[length..]);
-            } else {
-                read(-grid.width, tile);
-            }
+            *dense = match grid.is_chunked() {
+                true => read(-grid.width, &mut tile[..length]) & read(0, &mut tile[length..]),
+                false => read(-grid.width, tile),
+            };
             if grid.shift != 0
                 && self.statistics.iter().any(|swept| swept.needs_current && swept.x == index)
             {
                 current.resize(rows.next_multiple_of(LANES), Octet::default());
-                read(-grid.shift, current);
+                *dense &= read(-grid.shift, current);
             }
         }
 
         self.results.resize(rows.next_multiple_of(LANES), Octet::default());
-        // An odd number of cache lines for each lane keeps the lanes in different cache sets.
-        let stride = (self.results.len() / LANES) | 1;
-        self.staged.resize(stride * LANES, Octet::default());
+        let next = stretches[stretches.len() - 1].chunk.end.max(0) as usize;
+        let is_whole = |stretch: &Stretch| {
+            stretch.wanted == (stretch.chunk.start..stretch.chunk.start + rows as i64)
+        };
+        let all_wanted =
+            rows >= LANES && stretches.len() == LANES && stretches.iter().all(is_whole);
         for swept in &mut self.statistics {
-            let (Some([x, current]), Some([y, _])) =
-                (&self.columns[swept.x], &self.columns[swept.y])
+            let (Some(x), Some(y), writer) =
+                (&self.columns[swept.x], &self.columns[swept.y], &mut self.writers[swept.writer])
             else {
                 continue;
             };
-            let current = if current.is_empty() { &x[length..] } else { current };
-            swept.sweep.run(
-                &Tile { grid, stretches, blocks, x, y, current },
-                &mut self.table,
-                &mut self.results,
-            );
-            cpu.run(Untranspose { results: &self.results, staged: &mut self.staged });
+            let current = if x.current.is_empty() { &x.tile[length..] } else { &x.current };
+            let ahead = [
+                self.inputs[swept.x].address(next),
+                self.inputs[swept.y].address(next),
+                writer.next_address(),
+            ];
+            let tile = Tile {
+                grid,
+                stretches,
+                blocks,
+                x: &x.tile,
+                y: &y.tile,
+                current,
+                dense: x.dense && y.dense,
+                ahead,
+            };
+            let any_missing = swept.sweep.run(&tile, &mut self.table, &mut self.results);
+            if all_wanted {
+                writer.push_by_lane(&self.results[..rows], any_missing);
+                continue;
+            }
+            // An odd number of cache lines for each lane keeps the lanes in different cache sets.
+            let stride = (self.results.len() / LANES) | 1;
+            self.staged.resize(stride * LANES, Octet::default());
+            cpu.run(Untranspose(&self.results, &mut self.staged));
             for (Stretch { chunk, wanted, .. }, staged) in
                 stretches.iter().zip(self.staged.chunks(stride))
             {
                 if !wanted.is_empty() {
                     let wanted =
                         (wanted.start - chunk.start) as usize..(wanted.end - chunk.start) as usize;
-                    self.writers[swept.writer].push(&Octet::flatten(staged)[wanted]);
+                    writer.push(&Octet::flatten(staged)[wanted]);
                 }
             }
         }
@@ -180,7 +207,7 @@ impl<'a, 'w> Tiler<'a, 'w> {
 }
 
 /// Fills `tile` with the rows that lie `shift` after each stretch's, as far as the stretch and its
-/// group go, and with NaN elsewhere.
+/// group go, and with NaN elsewhere. Says whether no row is missing.
 fn read(
     cpu: Cpu,
     input: &Input<'_>,
@@ -188,7 +215,7 @@ fn read(
     shift: i64,
     spare: &mut [Vec<f64>; LANES],
     tile: &mut [Octet],
-) {
+) -> bool {
     let mut lanes = [(0, &[][..]); LANES];
     for ((lane, Stretch { group, chunk, .. }), spare) in lanes.iter_mut().zip(stretches).zip(spare)
     {
@@ -206,7 +233,7 @@ fn read(
     }
     let first = lanes[0];
     lanes[stretches.len()..].fill(first);
-    cpu.run(Transpose { lanes, tile });
+    cpu.run(Transpose { lanes, tile })
 }
 
 struct Transpose<'a> {
@@ -216,10 +243,11 @@ struct Transpose<'a> {
 }
 
 impl Work for Transpose<'_> {
-    type Output = ();
+    /// Whether no row is missing.
+    type Output = bool;
 
     #[inline(always)]
-    fn run<V: Lane>(self) {
+    fn run<V: Lane>(self) -> bool {
         let lanes = self.lanes;
         // The squares that every lane fills need no padding.
         let first = lanes.iter().map(|(skip, _)| skip.div_ceil(LANES)).max().unwrap_or(0);
@@ -233,12 +261,18 @@ impl Work for Transpose<'_> {
             true => &values[first * LANES - skip..].as_chunks::<LANES>().0[..end - first],
             false => &[],
         });
+        let mut present = V::everywhere();
         for (index, square) in self.tile.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
-            let [a, b, c, d, e, f, g, h] = square;
-            let square =
-                [&mut a.0, &mut b.0, &mut c.0, &mut d.0, &mut e.0, &mut f.0, &mut g.0, &mut h.0];
             if (first..end).contains(&index) {
-                V::transpose(across(&whole, index - first), square);
+                transpose::<V>(across(&whole, index - first), square);
+                // A sum shows any NaN. Infinities of both signs only cost a tile its dense path.
+                for part in 0..LANES / V::WIDTH {
+                    let mut sum = V::load(&square[0], part);
+                    for row in &square[1..] {
+                        sum = sum + V::load(row, part);
+                    }
+                    present = V::and(present, sum.is_number());
+                }
                 continue;
             }
             let mut padded = [[f64::NAN; LANES]; LANES];
@@ -252,9 +286,18 @@ impl Work for Transpose<'_> {
                     }
                 }
             }
-            V::transpose(padded.each_ref(), square);
+            transpose::<V>(padded.each_ref(), square);
         }
+        first == 0 && end * LANES == self.tile.len() && V::is_everywhere(present)
     }
+}
+
+#[inline(always)]
+fn transpose<V: Lane>(from: [&[f64; LANES]; LANES], [a, b, c, d, e, f, g, h]: &mut [Octet; LANES]) {
+    V::transpose(
+        from,
+        [&mut a.0, &mut b.0, &mut c.0, &mut d.0, &mut e.0, &mut f.0, &mut g.0, &mut h.0],
+    );
 }
 
 #[inline(always)]
@@ -265,34 +308,14 @@ fn across<'a>(
     [&a[index], &b[index], &c[index], &d[index], &e[index], &f[index], &g[index], &h[index]]
 }
 
-/// Puts each lane's results in a run of its own, an eighth of `staged` apart.
-struct Untranspose<'a> {
-    results: &'a [Octet],
-    staged: &'a mut [Octet],
-}
+/// See [`Octet::untranspose`].
+struct Untranspose<'a>(&'a [Octet], &'a mut [Octet]);
 
 impl Work for Untranspose<'_> {
     type Output = ();
 
     #[inline(always)]
     fn run<V: Lane>(self) {
-        let squares = self.results.as_chunks::<LANES>().0;
-        let mut runs = self.staged.chunks_exact_mut(self.staged.len() / LANES);
-        let [a, b, c, d, e, f, g, h] =
-            std::array::from_fn(|_| &mut runs.next().unwrap_or_default()[..squares.len()]);
-        for (i, square) in squares.iter().enumerate() {
-            let to = [
-                &mut a[i].0,
-                &mut b[i].0,
-                &mut c[i].0,
-                &mut d[i].0,
-                &mut e[i].0,
-                &mut f[i].0,
-                &mut g[i].0,
-                &mut h[i].0,
-            ];
-            let [a, b, c, d, e, f, g, h] = square;
-            V::transpose([&a.0, &b.0, &c.0, &d.0, &e.0, &f.0, &g.0, &h.0], to);
-        }
+        Octet::untranspose::<V>(self.0, self.1);
     }
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::column::Column;
 use super::layout::Layout;
 use crate::error::{error, refuse};
-use crate::simd::Cpu;
+use crate::simd::{Cpu, Lane, Work};
 use crate::window::{Ruler, Span};
 use crate::{Error, Result, Time, Value};
 
@@ -205,10 +205,16 @@ impl<'a> Timeline<'a> {
         spans.resize(known + rows.len(), Span::default());
         let (spans, stops_at_row) = (&mut spans[known..], self.stops_at_row);
         match &self.keys {
-            Keys::Ticks(ticks, stride) => cpu.plain(
-                #[inline(always)]
-                || stride.spans(&ticks[within], rows, stops_at_row, group.start, spans),
-            ),
+            Keys::Ticks(ticks, stride) => {
+                cpu.run(TickSpans {
+                    stride: *stride,
+                    ticks: &ticks[within],
+                    rows,
+                    stops_at_row,
+                    base: group.start,
+                    spans,
+                });
+            }
             Keys::Any(keys, ruler) => {
                 let (keys, mut edges) = (&keys[within], [0; 3]);
                 for (row, span) in rows.zip(spans) {
@@ -231,83 +237,90 @@ impl<'a> Timeline<'a> {
     }
 }
 
-impl Stride {
+/// Finds the spans of some `rows` of a group, which has these `ticks` and starts at the place `base`.
+struct TickSpans<'a> {
+    stride: Stride,
+    ticks: &'a [i64],
+    rows: Range<usize>,
+    stops_at_row: bool,
+    base: i64,
+    spans: &'a mut [Span],
+}
+
+impl Work for TickSpans<'_> {
+    type Output = ();
+
     #[inline(always)]
-    fn spans(
-        self,
-        ticks: &[i64],
-        rows: Range<usize>,
-        stops_at_row: bool,
-        base: i64,
-        spans: &mut [Span],
-    ) {
-        count_before(ticks, rows.clone(), self.first, |index, count| {
-            spans[index].start = count as i64
-        });
+    fn run<V: Lane>(self) {
+        let Self { stride, ticks, rows, stops_at_row, base, spans } = self;
+        let own = &ticks[rows.clone()];
+        count_before::<V>(ticks, own, stride.first, spans, |span, count| span.start = base + count);
         if !stops_at_row {
-            count_before(ticks, rows.clone(), self.end, |index, count| {
-                spans[index].end = count as i64
-            });
+            count_before::<V>(ticks, own, stride.end, spans, |span, count| span.end = base + count);
         }
         let (mut split, mut next_flip) = (0, i64::MIN);
-        for ((row, span), &tick) in rows.clone().zip(spans).zip(&ticks[rows]) {
-            let end = if stops_at_row { row as i64 + 1 } else { span.end };
+        for ((row, span), &tick) in rows.zip(spans).zip(own) {
+            let end = if stops_at_row { base + row as i64 + 1 } else { span.end };
             if tick >= next_flip {
-                let anchor = tick + self.lead - (tick + self.lead).rem_euclid(self.period);
-                next_flip = anchor + self.period - self.lead;
-                split = crate::window::seek(
-                    |index| ticks[index],
-                    0..ticks.len(),
-                    end.max(1) as usize - 1,
-                    anchor,
-                ) as i64;
+                let anchor = tick + stride.lead - (tick + stride.lead).rem_euclid(stride.period);
+                next_flip = anchor + stride.period - stride.lead;
+                let near = (end - base).max(1) as usize - 1;
+                split = base
+                    + crate::window::seek(|index| ticks[index], 0..ticks.len(), near, anchor)
+                        as i64;
             }
-            *span = Span::new(base + span.start, base + split, base + end);
+            // A window that stops at its row holds both that row and its anchor.
+            *span = if stops_at_row {
+                Span { split, end, ..*span }
+            } else {
+                Span::new(span.start, split, end)
+            };
         }
     }
 }
 
-/// Reports, for each of `rows` in no fixed order, how many ticks are less than its own plus `offset`.
+/// Gives each span, through `set`, how many `ticks` are less than its `own` plus `offset`.
 ///
 /// Moving an edge one row at a time mispredicts a branch on most rows of irregular times. This
 /// counts eight at once, and runs four stretches together to hide the wait for each count.
 #[inline(always)]
-fn count_before(
+fn count_before<V: Lane>(
     ticks: &[i64],
-    rows: Range<usize>,
+    own: &[i64],
     offset: i64,
-    mut report: impl FnMut(usize, usize),
+    spans: &mut [Span],
+    set: impl Fn(&mut Span, i64),
 ) {
     const STREAMS: usize = 4;
-    let start = |row: usize| ticks.partition_point(|&tick| tick < ticks[row] + offset);
-    let mut step = |row: usize, count: &mut usize| {
-        let limit = ticks[row] + offset;
-        loop {
-            let Some(next) = ticks[*count..].first_chunk::<8>() else {
-                *count += ticks[*count..].iter().take_while(|&&tick| tick < limit).count();
-                break;
-            };
-            let passed = next.iter().map(|&tick| usize::from(tick < limit)).sum::<usize>();
-            *count += passed;
-            if passed < 8 {
-                break;
-            }
-        }
-        report(row - rows.start, *count);
-    };
-    let stretch = if rows.len() < 64 { 0 } else { rows.len() / STREAMS };
-    let mut counts = [if stretch == 0 { start(rows.start) } else { 0 }; STREAMS];
-    if stretch > 0 {
-        counts = std::array::from_fn(|stream| start(rows.start + stream * stretch));
-    }
-    for row in rows.start..rows.start + stretch {
+    let (stretch, spans) =
+        (if own.len() < 64 { 0 } else { own.len() / STREAMS }, &mut spans[..own.len()]);
+    let first =
+        |stream: usize| ticks.partition_point(|&tick| tick < own[stream * stretch] + offset);
+    let mut counts = if stretch == 0 { [first(0); STREAMS] } else { std::array::from_fn(first) };
+    for index in 0..stretch {
         for (stream, count) in counts.iter_mut().enumerate() {
-            step(row + stream * stretch, count);
+            *count = count_on::<V>(ticks, *count, own[index + stream * stretch] + offset);
+            set(&mut spans[index + stream * stretch], *count as i64);
         }
     }
-    for row in rows.start + STREAMS * stretch..rows.end {
-        step(row, &mut counts[STREAMS - 1]);
+    let mut count = counts[STREAMS - 1];
+    for (span, tick) in spans.iter_mut().zip(own).skip(STREAMS * stretch) {
+        count = count_on::<V>(ticks, count, tick + offset);
+        set(span, count as i64);
     }
+}
+
+/// How many `ticks` are less than `limit`, given that the first `count` are.
+#[inline(always)]
+fn count_on<V: Lane>(ticks: &[i64], mut count: usize, limit: i64) -> usize {
+    while let Some(next) = ticks.get(count..count + 8).and_then(<[i64]>::first_chunk) {
+        let passed = V::count_less(next, limit);
+        count += passed;
+        if passed < 8 {
+            return count;
+        }
+    }
+    count + ticks[count..].partition_point(|&tick| tick < limit)
 }
 
 fn check_sorted(keys: &[i128], times: &Times<'_>, layout: &Layout) -> Result<()> {

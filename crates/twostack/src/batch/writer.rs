@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::simd::{Cpu, Slots};
+use crate::simd::{Cpu, Lane, Octet, Slots, Work};
 
 /// A float type of results, with a NaN of its own to mark a null until the bitmap is made.
 pub(super) trait Raw: Copy + Send + Sync {
@@ -28,6 +28,11 @@ macro_rules! raw {
 
 raw!(f64, f32);
 
+#[inline(always)]
+fn narrow(result: f64) -> f32 {
+    if result.is_mark() { f32::MARK } else { result as f32 }
+}
+
 pub(super) enum Sink<'a> {
     Float(Slots<'a, f64>),
     Float32(Slots<'a, f32>),
@@ -49,24 +54,55 @@ impl<'a> Writer<'a> {
     }
 
     pub(super) fn push(&mut self, results: &[f64]) {
-        let rows = self.next..self.next + results.len();
-        self.next = rows.end;
-        let (sink, watching) = (&mut self.sink, self.marked.is_some());
-        let has_mark = self.cpu.plain(
+        self.cpu.plain(
             #[inline(always)]
-            || {
-                match sink {
-                    Sink::Float(slots) => slots.extend(results, |result| result),
-                    Sink::Float32(slots) => slots.extend(results, |result| {
-                        if result.is_mark() { f32::MARK } else { result as f32 }
-                    }),
-                }
-                watching
-                    && results.iter().fold(0, |found, result| found | u64::from(result.is_mark()))
-                        != 0
+            || match &mut self.sink {
+                Sink::Float(slots) => slots.extend(results, |result| result),
+                Sink::Float32(slots) => slots.extend(results, narrow),
             },
         );
-        if let (Some(marked), true) = (&mut self.marked, has_mark) {
+        self.note(results, true);
+    }
+
+    /// Appends the first lane of `results`, then the second, and so on. There must be at least
+    /// eight. Unless `any_missing`, they are known to hold no mark.
+    pub(super) fn push_by_lane(&mut self, results: &[Octet], any_missing: bool) {
+        struct ByLane<'a, 'w>(&'a mut Sink<'w>, &'a [Octet]);
+
+        impl Work for ByLane<'_, '_> {
+            type Output = ();
+
+            #[inline(always)]
+            fn run<V: Lane>(self) {
+                match self.0 {
+                    Sink::Float(slots) => slots.extend_by_lane::<V>(self.1, |result| result),
+                    Sink::Float32(slots) => slots.extend_by_lane::<V>(self.1, narrow),
+                }
+            }
+        }
+
+        self.cpu.run(ByLane(&mut self.sink, results));
+        self.note(Octet::flatten(results), any_missing);
+    }
+
+    /// Where the next result will go, and the size of one.
+    pub(super) fn next_address(&self) -> (usize, usize) {
+        match &self.sink {
+            Sink::Float(slots) => slots.next_address(),
+            Sink::Float32(slots) => slots.next_address(),
+        }
+    }
+
+    /// Counts `results` as written, and notes their rows if there is a mark among them.
+    #[inline]
+    fn note(&mut self, results: &[f64], any_missing: bool) {
+        let rows = self.next..self.next + results.len();
+        self.next = rows.end;
+        let Some(marked) = self.marked.as_mut().filter(|_| any_missing) else { return };
+        if self.cpu.plain(
+            #[inline(always)]
+            || results.iter().fold(0, |found, result| found | u64::from(result.is_mark())) != 0,
+        ) {
             let start =
                 marked.pop_if(|last| last.end == rows.start).map_or(rows.start, |last| last.start);
             marked.push(start..rows.end);

@@ -30,6 +30,7 @@ impl Extreme {
 impl Kernel for Extreme {
     type State<V: Lane> = [V; 3];
     const FLOAT_FIELDS: usize = 2;
+    const GIVES_NAN: bool = false;
 
     #[inline(always)]
     fn empty<V: Lane>(&self) -> [V; 3] {
@@ -72,6 +73,7 @@ pub(crate) struct Position(pub Extreme);
 impl Kernel for Position {
     type State<V: Lane> = [V; 4];
     const FLOAT_FIELDS: usize = 3;
+    const GIVES_NAN: bool = false;
 
     #[inline(always)]
     fn empty<V: Lane>(&self) -> [V; 4] {
@@ -108,6 +110,7 @@ pub(crate) enum Edge {
 impl Kernel for Edge {
     type State<V: Lane> = [V; 3];
     const FLOAT_FIELDS: usize = 2;
+    const GIVES_NAN: bool = false;
 
     #[inline(always)]
     fn empty<V: Lane>(&self) -> [V; 3] {

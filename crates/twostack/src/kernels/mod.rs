@@ -76,6 +76,8 @@ pub(crate) trait Kernel: Copy + Send + Sync + 'static {
     type State<V: Lane>: Copy + Send + Sync + AsRef<[V]> + AsMut<[V]>;
     /// How many leading fields matter when no value has an excess. The rest are then zero.
     const FLOAT_FIELDS: usize;
+    /// Whether [`finish`](Self::finish) can give NaN.
+    const GIVES_NAN: bool = true;
 
     fn empty<V: Lane>(&self) -> Self::State<V>;
     fn unit<V: Lane>(&self, sample: &Sample<V>) -> Self::State<V>;
@@ -170,12 +172,17 @@ pub(crate) fn conclude<K: Kernel, V: Lane>(
     threshold: Threshold,
 ) -> V {
     let missing = V::splat(threshold.missing);
-    let result = kernel.finish(state, current);
-    let mut result = V::select(result.is_number(), result, V::splat(f64::NAN));
+    let mut result = canonical(kernel.finish(state, current));
     if kernel.uses_current() {
         result = V::select(current.present, result, missing);
     }
     V::select(state.as_ref()[0].lt(V::splat(threshold.least)), missing, result)
+}
+
+/// The one NaN for any NaN.
+#[inline(always)]
+pub(crate) fn canonical<V: Lane>(result: V) -> V {
+    V::select(result.is_number(), result, V::splat(f64::NAN))
 }
 
 /// Combines the states of two chunks, or of runs of them. An empty side changes no bit.

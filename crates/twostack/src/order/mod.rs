@@ -1,5 +1,6 @@
 //! Order statistics: their rules, and three structures that keep values in order.
 
+pub(crate) mod network;
 mod rank_set;
 mod tree;
 mod wavelet;
@@ -157,6 +158,11 @@ pub(crate) trait Sorted {
     /// The ranks of the values equal to `value`, among which both zeros are.
     #[inline(always)]
     fn ties(&self, value: Number) -> Range<u64> {
+        self.search_ties(value)
+    }
+
+    #[inline(always)]
+    fn search_ties(&self, value: Number) -> Range<u64> {
         let (lowest, highest) = match value.value {
             0.0 => (Number::float(-0.0), Number::float(0.0)),
             _ => (value, value),

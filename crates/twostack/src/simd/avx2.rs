@@ -51,7 +51,18 @@ impl Lane for Avx2 {
             Self(_mm256_blendv_pd(no.0, yes.0, mask))
         }
         fn only(self, mask: __m256d) -> Self { Self(_mm256_and_pd(self.0, mask)) }
-        fn prefetch(address: *const f64) { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
+        fn everywhere() -> __m256d { _mm256_castsi256_pd(_mm256_set1_epi64x(-1)) }
+        fn is_everywhere(mask: __m256d) -> bool { _mm256_movemask_pd(mask) == 0b1111 }
+        fn in_order(self, other: Self) -> (Self, Self) {
+            (Self(_mm256_min_pd(self.0, other.0)), Self(_mm256_max_pd(self.0, other.0)))
+        }
+        fn count_less(ticks: &[i64; 8], limit: i64) -> usize {
+            let limit = _mm256_set1_epi64x(limit);
+            let low = _mm256_cmpgt_epi64(limit, _mm256_loadu_si256(ticks.as_ptr().cast()));
+            let high = _mm256_cmpgt_epi64(limit, _mm256_loadu_si256(ticks[4..].as_ptr().cast()));
+            _mm256_movemask_epi8(_mm256_packs_epi32(low, high)).count_ones() as usize / 4
+        }
+        fn prefetch(address: usize) { _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(address)) }
 
         // Half-vector loads put each pair in its place, which leaves one shuffle a vector.
         fn transpose(from: [&[f64; LANES]; LANES], to: [&mut [f64; LANES]; LANES]) {

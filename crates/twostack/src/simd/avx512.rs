@@ -34,6 +34,16 @@ impl Lane for Avx512 {
         a & b
     }
 
+    #[inline(always)]
+    fn everywhere() -> __mmask8 {
+        u8::MAX
+    }
+
+    #[inline(always)]
+    fn is_everywhere(mask: __mmask8) -> bool {
+        mask == u8::MAX
+    }
+
     intrinsics! {
         fn splat(value: f64) -> Self { Self(_mm512_set1_pd(value)) }
         fn load(from: &Octet, _part: usize) -> Self { Self(_mm512_loadu_pd(from.0.as_ptr())) }
@@ -54,7 +64,19 @@ impl Lane for Avx512 {
             let counts = _mm512_loadu_epi32(counts.as_ptr());
             _mm512_cmple_epi32_mask(counts, _mm512_set1_epi32(limit)).count_ones() as usize
         }
-        fn prefetch(address: *const f64) { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
+        fn in_order(self, other: Self) -> (Self, Self) {
+            (Self(_mm512_min_pd(self.0, other.0)), Self(_mm512_max_pd(self.0, other.0)))
+        }
+        fn add_after(counts: &mut [i32; 16], index: usize, change: i32) {
+            let before = _mm512_loadu_epi32(counts.as_ptr());
+            let after = _mm512_mask_add_epi32(before, 0xfffe << index, before, _mm512_set1_epi32(change));
+            _mm512_storeu_epi32(counts.as_mut_ptr(), after)
+        }
+        fn count_less(ticks: &[i64; 8], limit: i64) -> usize {
+            let ticks = _mm512_loadu_epi64(ticks.as_ptr());
+            _mm512_cmplt_epi64_mask(ticks, _mm512_set1_epi64(limit)).count_ones() as usize
+        }
+        fn prefetch(address: usize) { _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(address)) }
 
         // Three rounds, which exchange single values, then pairs, then fours.
         fn transpose(from: [&[f64; LANES]; LANES], to: [&mut [f64; LANES]; LANES]) {

@@ -2,13 +2,10 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
+use super::Octet;
+
 /// How many stretches of a series the array kernels work on at once, on every back end.
 pub(crate) const LANES: usize = 8;
-
-/// One value from each stretch. A back end with narrower vectors takes it in parts.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C, align(64))]
-pub(crate) struct Octet(pub [f64; LANES]);
 
 /// Some float64 values that go through the same operations side by side.
 pub(crate) trait Lane:
@@ -39,6 +36,10 @@ pub(crate) trait Lane:
     fn eq(self, other: Self) -> Self::Mask;
     fn same_bits(self, other: Self) -> Self::Mask;
     fn and(a: Self::Mask, b: Self::Mask) -> Self::Mask;
+    fn everywhere() -> Self::Mask;
+    fn is_everywhere(mask: Self::Mask) -> bool;
+    /// The lesser and the greater of two values that are neither NaN nor zero.
+    fn in_order(self, other: Self) -> (Self, Self);
     fn select(mask: Self::Mask, yes: Self, no: Self) -> Self;
 
     /// Writes `from[i][j]` to `to[j][i]`.
@@ -68,9 +69,23 @@ pub(crate) trait Lane:
         counts.iter().map(|&count| u32::from(count <= limit)).sum::<u32>() as usize
     }
 
+    /// Adds `change` to the counts after the one at `index`.
+    #[inline(always)]
+    fn add_after(counts: &mut [i32; 16], index: usize, change: i32) {
+        for (position, count) in counts.iter_mut().enumerate() {
+            *count += if position as i32 > index as i32 { change } else { 0 };
+        }
+    }
+
+    /// How many of `ticks`, which are in order, are less than `limit`.
+    #[inline(always)]
+    fn count_less(ticks: &[i64; 8], limit: i64) -> usize {
+        ticks.iter().map(|&tick| usize::from(tick < limit)).sum()
+    }
+
     /// Asks for the cache line at `address`, which need not be valid.
     #[inline(always)]
-    fn prefetch(_address: *const f64) {}
+    fn prefetch(_address: usize) {}
 
     #[inline(always)]
     fn zero() -> Self {
@@ -172,6 +187,21 @@ impl<const EXACT: bool> Lane for Scalar<EXACT> {
     #[inline(always)]
     fn and(a: bool, b: bool) -> bool {
         a & b
+    }
+
+    #[inline(always)]
+    fn everywhere() -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn is_everywhere(mask: bool) -> bool {
+        mask
+    }
+
+    #[inline(always)]
+    fn in_order(self, other: Self) -> (Self, Self) {
+        if other.0 < self.0 { (other, self) } else { (self, other) }
     }
 
     #[inline(always)]

@@ -12,11 +12,13 @@ mod avx512;
 mod lane;
 #[cfg(target_arch = "aarch64")]
 mod neon;
+mod octet;
 mod slots;
 
 use std::sync::OnceLock;
 
-pub(crate) use lane::{Exact, Float, LANES, Lane, Octet, Scalar};
+pub(crate) use lane::{Exact, Float, LANES, Lane, Scalar};
+pub(crate) use octet::Octet;
 pub(crate) use slots::{Slots, fill_in_parts};
 
 use crate::Result;
@@ -79,13 +81,6 @@ impl Backend {
             Self::Neon => cfg!(target_arch = "aarch64"),
             _ => self == Self::Portable,
         }
-    }
-}
-
-impl Octet {
-    pub(crate) fn flatten(octets: &[Self]) -> &[f64] {
-        // SAFETY: an `Octet` is `repr(C)` and exactly eight floats, with no padding.
-        unsafe { std::slice::from_raw_parts(octets.as_ptr().cast(), octets.len() * LANES) }
     }
 }
 

@@ -30,6 +30,11 @@ impl Lane for Neon {
             vceqq_u64(vreinterpretq_u64_f64(self.0), vreinterpretq_u64_f64(other.0))
         }
         fn and(a: uint64x2_t, b: uint64x2_t) -> uint64x2_t { vandq_u64(a, b) }
+        fn everywhere() -> uint64x2_t { vdupq_n_u64(u64::MAX) }
+        fn is_everywhere(mask: uint64x2_t) -> bool { vminvq_u32(vreinterpretq_u32_u64(mask)) != 0 }
+        fn in_order(self, other: Self) -> (Self, Self) {
+            (Self(vminq_f64(self.0, other.0)), Self(vmaxq_f64(self.0, other.0)))
+        }
         fn select(mask: uint64x2_t, yes: Self, no: Self) -> Self {
             Self(vbslq_f64(mask, yes.0, no.0))
         }

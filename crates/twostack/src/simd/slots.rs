@@ -6,6 +6,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::{LANES, Lane, Octet};
 use crate::Result;
 
 /// A part of a vector, filled from left to right.
@@ -24,6 +25,33 @@ impl<T: Copy> Slots<'_, T> {
             slot.write(convert(value));
         }
         self.written += values.len();
+    }
+
+    /// Appends `convert` of the first lane of `rows`, then of the second, and so on. There must be
+    /// at least eight rows.
+    #[inline(always)]
+    pub(crate) fn extend_by_lane<V: Lane>(&mut self, rows: &[Octet], convert: impl Fn(f64) -> T) {
+        assert!(rows.len() >= LANES);
+        let slots = &mut self.free[self.written..][..LANES * rows.len()];
+        for row in (0..rows.len()).step_by(LANES) {
+            // The last square overlaps the one before it.
+            let row = row.min(rows.len() - LANES);
+            let mut lanes = [Octet::default(); LANES];
+            Octet::transpose::<V>(&rows[row..].as_chunks().0[0], lanes.each_mut());
+            for (lane, values) in lanes.iter().enumerate() {
+                for (slot, &value) in
+                    slots[lane * rows.len() + row..][..LANES].iter_mut().zip(&values.0)
+                {
+                    slot.write(convert(value));
+                }
+            }
+        }
+        self.written += slots.len();
+    }
+
+    /// Where the next value will go, and the size of one.
+    pub(crate) fn next_address(&self) -> (usize, usize) {
+        (self.free[self.written..].as_ptr().addr(), size_of::<T>())
     }
 }
 

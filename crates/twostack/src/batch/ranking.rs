@@ -1,0 +1,135 @@
+//! The values of a run of places, sorted, so that each becomes a small integer: its rank.
+
+use std::ops::Range;
+
+use super::input::Numbers;
+use crate::number::{Number, flip_negative};
+use crate::order::network;
+use crate::simd::{LANES, Lane, Octet};
+
+/// Beyond this many values, the network's extra factor of log n outweighs its vectors.
+const LARGEST_NETWORK: usize = 1 << 21;
+
+/// How many values to sort at once for windows of `len` rows: a power of two, for the network, and
+/// enough that most of them are not sorted again for the next windows.
+pub(super) fn room_for(len: usize) -> usize {
+    (len * 5 / 2).next_power_of_two().max(LANES * LANES)
+}
+
+#[derive(Default)]
+pub(super) struct Ranking {
+    first: i64,
+    /// By place. A missing value has the rank after the last.
+    pub ranks: Vec<u32>,
+    values: Vec<f64>,
+    excess: Vec<f64>,
+    keys: [Vec<Octet>; 2],
+}
+
+impl Ranking {
+    #[inline(always)]
+    pub(super) fn sort<V: Lane>(&mut self, numbers: Numbers<'_>, places: Range<i64>) {
+        let first = places.start as usize;
+        let floats = &numbers.values[first..places.end as usize];
+        let order = |value: f64| flip_negative(value.to_bits() as i64);
+        let (mut low, mut high, mut count) = (i64::MAX, i64::MIN, 0);
+        for &value in floats {
+            low = low.min(if value.is_nan() { i64::MAX } else { order(value) });
+            high = high.max(if value.is_nan() { i64::MIN } else { order(value) });
+            count += usize::from(!value.is_nan());
+        }
+
+        // A key is the leading bits of a value over its index, in the 61 low bits of a positive
+        // float. Missing values and padding are infinite, and so sort last.
+        let index_bits = usize::BITS - floats.len().leading_zeros();
+        let dropped = (index_bits + 3).saturating_sub(high.abs_diff(low).leading_zeros());
+        let in_network = V::WIDTH >= 4 && floats.len() <= LARGEST_NETWORK;
+        let size = if in_network {
+            floats.len().next_power_of_two().max(LANES * LANES)
+        } else {
+            floats.len()
+        };
+        let [unsorted, sorted] = &mut self.keys;
+        unsorted.resize(size.div_ceil(LANES), Octet::default());
+        let (keys, padding) = Octet::flatten_mut(unsorted).split_at_mut(floats.len());
+        padding.fill(f64::INFINITY);
+        for (index, (key, &value)) in keys.iter_mut().zip(floats).enumerate() {
+            let bits = 1 << 61
+                | (order(value).wrapping_sub(low) as u64) >> dropped << index_bits
+                | index as u64;
+            *key = if value.is_nan() { f64::INFINITY } else { f64::from_bits(bits) };
+        }
+        let keys = if in_network {
+            sorted.resize(unsorted.len(), Octet::default());
+            network::sort::<V>(unsorted, sorted);
+            &mut Octet::flatten_mut(sorted)[..count]
+        } else {
+            keys.sort_unstable_by_key(|key| key.to_bits());
+            &mut keys[..count]
+        };
+
+        self.first = places.start;
+        self.ranks.clear();
+        self.ranks.resize(floats.len(), count as u32);
+        self.values.resize(count, 0.0);
+        let index = |key: f64| (key.to_bits() & ((1 << index_bits) - 1)) as usize;
+        loop {
+            for (rank, (&key, value)) in keys.iter().zip(&mut self.values).enumerate() {
+                (self.ranks[index(key)], *value) = (rank as u32, floats[index(key)]);
+            }
+            self.excess.clear();
+            if !numbers.excess.is_empty() {
+                self.excess.extend(keys.iter().map(|&key| numbers.excess[first + index(key)]));
+            }
+            // Seldom, values that differ have the same leading bits, and are not yet in order.
+            let neighbours = self.values.iter().zip(self.values.iter().skip(1));
+            let descents: usize = neighbours.map(|(&a, &b)| usize::from(order(b) < order(a))).sum();
+            let numbers_in_order = || {
+                (0..count).is_sorted_by_key(|rank| {
+                    Numbers { values: &self.values, excess: &self.excess }.get(rank).order()
+                })
+            };
+            if descents == 0 && (self.excess.is_empty() || numbers_in_order()) {
+                return;
+            }
+            for alike in
+                keys.chunk_by_mut(|a, b| a.to_bits() >> index_bits == b.to_bits() >> index_bits)
+            {
+                alike.sort_unstable_by_key(|&key| numbers.get(first + index(key)).order());
+            }
+        }
+    }
+
+    /// How many values are not missing.
+    #[inline(always)]
+    pub(super) fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    #[inline(always)]
+    pub(super) fn number(&self, rank: usize) -> Number {
+        Numbers { values: &self.values, excess: &self.excess }.get(rank)
+    }
+
+    /// The rank of a row, unless it is missing or out of reach.
+    #[inline(always)]
+    pub(super) fn rank(&self, place: i64) -> Option<usize> {
+        self.ranks
+            .get((place - self.first) as usize)
+            .map(|&rank| rank as usize)
+            .filter(|&rank| rank < self.len())
+    }
+
+    /// How many values are below `order`, of which a good guess is `near`.
+    #[inline(always)]
+    pub(super) fn count_below(&self, order: i128, near: usize) -> usize {
+        crate::window::seek(|rank| self.number(rank).order(), 0..self.len(), near, order)
+    }
+
+    /// Whether no other value equals the one of `rank`.
+    #[inline(always)]
+    pub(super) fn is_unique(&self, rank: usize) -> bool {
+        let differs = |other: usize| self.values.get(other) != Some(&self.values[rank]);
+        differs(rank.wrapping_sub(1)) && differs(rank + 1)
+    }
+}
