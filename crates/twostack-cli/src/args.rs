@@ -1,0 +1,192 @@
+//! The flags.
+
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum, ValueHint};
+use clap_complete::Shell;
+use encoding_rs::Encoding;
+
+use crate::convert::TimeFormat;
+use crate::parse::number::Mark;
+use crate::record::Format;
+
+const EXAMPLES: &str = "\
+Examples:
+  seq 10 | twostack -w 4 -a sum
+  twostack prices.csv --by ticker -w 20 -w 100 -a mean:close --plot prices.svg
+  twostack noise.csv -t time -w 30s -a max:db --where 'db_max > 70'
+  twostack flights.csv -t sched -w 1h --by origin -a mean:delay --lateness 8h
+  tail -f access.jsonl | twostack -t ts -w 5m --by path --every 10s --lateness 5s \\
+      -a p99:ms -a users=distinct:user
+  twostack app.jsonl --follow -t ts -w 1h -a count --state app.state -o counts.jsonl
+
+Exit status: 0, 1 for bad data or a failed write, 2 for bad usage.";
+
+pub const AGGREGATE_NOTES: &str = "
+pNN is a quantile (p99, p99.9), and approx_pNN its sketch.
+Options go in brackets, and a second column after a comma: -a 'std(ddof=0):x' -a corr:x,y
+";
+
+/// Rolling statistics on files and live logs.
+///
+/// Writes each row of the input with the results of its window added.
+#[derive(Debug, Parser)]
+#[command(name = "twostack", bin_name = "twostack", version, after_help = EXAMPLES)]
+#[command(arg_required_else_help = true, max_term_width = 100)]
+pub struct Args {
+    /// Files to read in turn, plain or gzip; standard input if none, or for `-`
+    #[arg(value_name = "FILE", default_value = "-", hide_default_value = true)]
+    pub files: Vec<PathBuf>,
+
+    /// A result column, such as max:db, p99:ms or users=distinct:user; repeats
+    #[arg(short, long, required = true, value_name = "[NAME=]AGGREGATE[:COLUMN[,COLUMN]]")]
+    pub agg: Vec<String>,
+    /// Rows (20), a duration (30s, 1h30m, 1mo) or `all` rows so far; repeats
+    #[arg(short, long, allow_hyphen_values = true, required_unless_present = "span")]
+    pub window: Vec<String>,
+    /// A window over a numeric --time column, in its unit; repeats
+    #[arg(long, value_name = "NUMBER", requires = "time", allow_hyphen_values = true)]
+    #[arg(conflicts_with = "window")]
+    pub span: Vec<String>,
+    /// The column of times; without it, rows from a pipe or --follow take their time of arrival
+    #[arg(short, long, value_name = "COLUMN")]
+    pub time: Option<String>,
+    /// Keep a window for each value of these columns; repeats, or takes a list with commas
+    #[arg(short, long, value_name = "COLUMN", value_delimiter = ',')]
+    pub by: Vec<String>,
+    /// Write only matching rows: 'db_max > 85', with <, <=, ==, !=, >=, >, `and`, `or`; repeats
+    #[arg(long = "where", value_name = "CONDITION")]
+    pub conditions: Vec<String>,
+    /// List the aggregates
+    #[arg(long, exclusive = true)]
+    pub list_aggregates: bool,
+    /// Print a script of completions for a shell
+    #[arg(long, value_name = "SHELL", exclusive = true)]
+    pub completions: Option<Shell>,
+
+    /// Fewest values that give a result [default: the window for rows, else 1]
+    #[arg(long, value_name = "N", help_heading = "Windows", allow_negative_numbers = true)]
+    pub min_periods: Option<u64>,
+    /// Which ends of the window count: right, left, both or neither [default: right]
+    #[arg(long, value_name = "SIDE", help_heading = "Windows")]
+    pub closed: Option<String>,
+    /// Move the window by rows or a duration; negative moves it earlier
+    #[arg(long, help_heading = "Windows", allow_hyphen_values = true)]
+    pub offset: Option<String>,
+    /// Write only rows 0, N, 2N, ...
+    #[arg(long, value_name = "N", help_heading = "Windows", conflicts_with = "every")]
+    pub step: Option<NonZeroU64>,
+    /// The position of the first row in a longer series
+    #[arg(long, value_name = "N", help_heading = "Windows")]
+    pub first_row: Option<u64>,
+    /// What NaN is: `omit` takes it as missing, `propagate` as a value [default: omit]
+    #[arg(long, value_name = "POLICY", help_heading = "Windows")]
+    pub nan_policy: Option<String>,
+    /// The IANA zone of calendar units, and of times written without an offset
+    #[arg(long, value_name = "ZONE", help_heading = "Windows")]
+    pub tz: Option<String>,
+    // These two need rows that have not come yet. They are here so that the library can say so.
+    #[arg(long, hide = true)]
+    pub center: bool,
+    #[arg(long, hide = true)]
+    pub ties: Option<String>,
+
+    /// Keep reading the last file as it grows and is rotated
+    #[arg(short, long, help_heading = "Live use")]
+    pub follow: bool,
+    /// Write one row per key at each interval (10s) or count of rows (100), not each input row
+    #[arg(long, value_name = "INTERVAL", help_heading = "Live use", allow_hyphen_values = true)]
+    pub every: Option<String>,
+    /// Accept rows out of order by up to this much, and write them sorted by time
+    #[arg(long, value_name = "DURATION", help_heading = "Live use", requires = "time")]
+    #[arg(allow_hyphen_values = true)]
+    pub lateness: Option<String>,
+    /// Continue from this file, and save to it
+    #[arg(long, value_name = "FILE", help_heading = "Live use", value_hint = ValueHint::FilePath)]
+    pub state: Option<PathBuf>,
+    /// No more input will come: write what --state still holds back
+    #[arg(long, help_heading = "Live use", requires = "state", conflicts_with = "follow")]
+    pub finish: bool,
+    /// Most keys to hold at once
+    #[arg(long, value_name = "N", help_heading = "Live use", default_value_t = 10_000_000)]
+    pub max_keys: usize,
+
+    /// The format of the input [default: detected]
+    #[arg(long, value_name = "FORMAT", help_heading = "Input")]
+    pub from: Option<Format>,
+    /// The separator of cells: one character, or `tab` [default: detected]
+    #[arg(long, value_name = "CHAR", help_heading = "Input", value_parser = delimiter)]
+    pub delimiter: Option<u8>,
+    /// The decimal mark [default: detected]
+    #[arg(long, value_name = "MARK", help_heading = "Input")]
+    pub decimal: Option<Mark>,
+    /// dmy or mdy; s, ms, us or ns since 1970; excel; or a strftime pattern [default: detected]
+    #[arg(long, value_name = "FORMAT", help_heading = "Input", requires = "time")]
+    #[arg(conflicts_with = "span")]
+    pub time_format: Option<TimeFormat>,
+    /// The encoding, such as shift_jis [default: UTF-8, UTF-16 or Windows-1252, detected]
+    #[arg(long, value_name = "NAME", help_heading = "Input", value_parser = encoding)]
+    pub encoding: Option<&'static Encoding>,
+    /// Read a column as int, float or text; repeats
+    #[arg(long = "type", value_name = "COLUMN=TYPE", help_heading = "Input")]
+    #[arg(value_parser = column_type)]
+    pub types: Vec<(String, Type)>,
+    /// What to do at a bad row
+    #[arg(long, value_name = "ACTION", help_heading = "Input", default_value = "stop")]
+    pub on_error: OnError,
+
+    /// Write to this file, not to standard output
+    #[arg(short, long, value_name = "FILE", help_heading = "Output")]
+    pub output: Option<PathBuf>,
+    /// The format of the output [default: by the ending of --output, else as the input]
+    #[arg(long, value_name = "FORMAT", help_heading = "Output")]
+    pub to: Option<Format>,
+    /// Write CSV in which a spreadsheet cannot take text for a formula
+    #[arg(long, help_heading = "Output")]
+    pub excel: bool,
+    /// Draw the data and the results in an .svg or .png file
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub plot: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum OnError {
+    Stop,
+    Skip,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Type {
+    Int,
+    Float,
+    Text,
+}
+
+impl Type {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Int => "int",
+            Self::Float => "float",
+            Self::Text => "text",
+        }
+    }
+}
+
+fn delimiter(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        &[byte] if !b"\"\r\n".contains(&byte) => Ok(byte),
+        _ => Err("use `tab` or one ASCII character that is not a quote or a line end"),
+    }
+}
+
+fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .ok_or("use a name such as utf-8, utf-16le, windows-1251 or shift_jis")
+}
+
+fn column_type(text: &str) -> Result<(String, Type), &'static str> {
+    let parse = |(name, kind): (&str, &str)| Some((name.into(), Type::from_str(kind, true).ok()?));
+    text.rsplit_once('=').and_then(parse).ok_or("write COLUMN=int, COLUMN=float or COLUMN=text")
+}

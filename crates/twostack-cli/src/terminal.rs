@@ -1,0 +1,84 @@
+//! What passes between a run and the person at it: signals, progress and skipped rows.
+
+use std::io::{self, IsTerminal};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
+
+use crate::args::Args;
+use crate::error::{Error, Result, tell};
+use crate::paths;
+
+/// How many skipped rows are described.
+const DESCRIBED: u64 = 5;
+/// How long a run must take to get a progress bar.
+const BAR_DELAY: Duration = Duration::from_millis(500);
+
+pub struct Terminal {
+    signal: Arc<AtomicUsize>,
+    skipped: u64,
+    started: Instant,
+    /// The size of all inputs, if a bar is to be shown.
+    total: Option<u64>,
+    bar: Option<ProgressBar>,
+}
+
+impl Terminal {
+    pub fn new(args: &Args) -> Result<Self> {
+        let (signal, stopping) = (Arc::default(), Arc::new(AtomicBool::new(false)));
+        for number in [SIGINT, SIGTERM] {
+            // The first signal asks the run to stop. A second one does not wait for it.
+            flag::register_conditional_default(number, Arc::clone(&stopping))
+                .and_then(|_| flag::register(number, Arc::clone(&stopping)))
+                .and_then(|_| flag::register_usize(number, Arc::clone(&signal), number as usize))
+                .map_err(|error| Error::input(format_args!("cannot handle signals: {error}")))?;
+        }
+        let rows_on_screen = args.output.is_none() && io::stdout().is_terminal();
+        let finite = !args.follow && args.files.iter().all(|path| path.is_file());
+        let total = (io::stderr().is_terminal() && finite && !rows_on_screen)
+            .then(|| args.files.iter().map(|path| paths::size(path)).sum());
+        Ok(Self { signal, skipped: 0, started: Instant::now(), total, bar: None })
+    }
+
+    /// The signal that has asked the run to stop.
+    #[inline]
+    pub fn signal(&self) -> Option<u8> {
+        Some(self.signal.load(Ordering::Relaxed) as u8).filter(|&number| number != 0)
+    }
+
+    pub fn show_progress(&mut self, bytes_read: impl FnOnce() -> u64) {
+        let Some(total) = self.total.filter(|_| self.started.elapsed() > BAR_DELAY) else { return };
+        let bar = self.bar.get_or_insert_with(|| {
+            let style =
+                ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left");
+            ProgressBar::new(total)
+                .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        });
+        bar.set_position(bytes_read());
+    }
+
+    pub fn skip(&mut self, error: &Error) {
+        self.skipped += 1;
+        let describe = || tell(format_args!("skipped {}", error.message));
+        match &self.bar {
+            _ if self.skipped > DESCRIBED => {}
+            Some(bar) => bar.suspend(describe),
+            None => describe(),
+        }
+    }
+
+    pub fn close(&self) {
+        if let Some(bar) = &self.bar {
+            bar.finish_and_clear();
+        }
+        match self.skipped {
+            0 => {}
+            1 => tell("skipped 1 bad row"),
+            count => tell(format_args!("skipped {count} bad rows")),
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Tests that drive the real binary. They are one program, since each would take long to link.
+
+mod errors;
+mod formats;
+mod forms;
+mod fuzz;
+#[cfg(unix)]
+mod live;
+mod state;
+mod support;
+mod windows;

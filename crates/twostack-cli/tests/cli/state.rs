@@ -1,0 +1,137 @@
+//! `--state` from one finished run to the next.
+
+use std::fs;
+
+use crate::support::{FLIGHTS, Folder, gzip, last_column, on_file, without_header};
+
+const SUM: &str = "-w all -a sum:x --state s";
+
+fn sums(table: &str) -> String {
+    last_column(table, b',').join(" ")
+}
+
+#[test]
+fn runs_over_the_parts_write_the_rows_of_one_run() {
+    let lines: Vec<&str> = FLIGHTS.split_inclusive('\n').collect();
+    for flags in ["--step 3", "--every 20m"] {
+        let job = format!(
+            "-t sched -w 1h --by origin -a std:dep_delay -a distinct:dest --lateness 8h {flags}"
+        );
+        let whole = on_file(&job, FLIGHTS).ok();
+        let (folder, mut rows) = (Folder::new(), String::new());
+        for part in lines[1..].chunks(280) {
+            let out =
+                folder.pipe(&format!("{job} --state s"), [lines[0], &part.concat()].concat()).ok();
+            assert_eq!(out.lines().next(), whole.lines().next());
+            rows += without_header(&out);
+        }
+        assert!(rows.len() < without_header(&whole).len());
+        rows += without_header(&folder.run(&format!("{job} --state s --finish")).ok());
+        assert_eq!(rows, without_header(&whole));
+    }
+}
+
+#[test]
+fn a_growing_file_is_read_once_whatever_its_form() {
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let forms: [fn(&str) -> Vec<u8>; 3] = [|text| text.into(), |text| gzip(text), utf16];
+    let start = format!("k,x\r\n{}", "a,1\r\n".repeat(30_000));
+    for form in forms {
+        let folder = Folder::new();
+        let run = |text: &str| folder.write("in", form(text)).run(&format!("in {SUM}"));
+        run(&start).ok();
+        assert_eq!(sums(&run(&start).ok()), "");
+        let out = run(&format!("{start}b,5\r\nb,?\r\n")).fails(1, &["line 30003"]);
+        assert_eq!(sums(&out), "30005");
+        assert_eq!(sums(&run(&format!("{start}b,5\r\nb,2\r\n")).ok()), "30007");
+        run(&start).fails(1, &["changed or cut"]);
+    }
+}
+
+#[test]
+fn a_line_without_its_end_is_counted_whole_and_once() {
+    let folder = Folder::new();
+    let run = |flags: &str| sums(&folder.run(&format!("{flags} {SUM}")).ok());
+    folder.write("a", "k,x\na,1\na,2");
+    assert_eq!(run("a"), "1");
+    folder.append("a", "0\na,300");
+    assert_eq!(run("a"), "21");
+    folder.write("b", "k,x\nb,4000");
+    assert_eq!(run("b"), "321");
+    assert_eq!(run("a b --finish"), "4321");
+    assert_eq!(run("a b --finish"), "");
+}
+
+#[test]
+fn another_file_with_the_same_rows_is_new() {
+    let folder = Folder::new();
+    folder.write("a", "x\n1\n").write("b", "x\n1\n").run(&format!("a {SUM}")).ok();
+    assert_eq!(sums(&folder.run(&format!("a b {SUM}")).ok()), "2");
+    assert_eq!(sums(&folder.write("a", "x\n7\n").run(&format!("a b {SUM}")).ok()), "9");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_file_rotated_between_runs_is_finished_first() {
+    let folder = Folder::new();
+    let job = format!("app.log {SUM} -o out.csv");
+    folder.write("app.log", "k,x\na,1\n").run(&job).ok();
+    folder.append("app.log", "a,2\n");
+    fs::rename(folder.path("app.log"), folder.path("app.log.1")).unwrap();
+    folder.write("app.log", "k,x\na,1\n").run(&job).ok();
+    assert_eq!(folder.read("out.csv"), "k,x,x_sum\na,1,1\na,2,3\na,1,4\n");
+    folder.write("out.csv", "something else\n").run(&job).fails(2, &["move it away"]);
+}
+
+#[test]
+fn a_parquet_file_is_read_once_and_never_overwritten() {
+    let folder = Folder::new();
+    folder.pipe("-w 1 -a max:x -o in.parquet", "x\n1\n2\n").ok();
+    let job = format!("in.parquet {SUM}");
+    folder.run(&format!("{job} -o out.parquet")).ok();
+    folder.run(&format!("{job} -o out.parquet")).fails(2, &["cannot be added to"]);
+    assert_eq!(folder.run(&format!("{job} --to csv")).ok(), "x,x_max,x_sum\n");
+}
+
+#[test]
+fn a_state_that_does_not_fit_is_refused_and_untouched() {
+    let folder = Folder::new();
+    folder.pipe(SUM, "x\n1\n").ok();
+    let good = fs::read(folder.path("s")).unwrap();
+    let mut flipped = good.clone();
+    flipped[good.len() / 2] ^= 1;
+    let mut newer = good[..good.len() - 4].to_vec();
+    newer[16] = 2;
+    newer.extend(crc32fast::hash(&newer).to_le_bytes());
+    for (bytes, job, word) in [
+        (&good[..], "-w 2 -a sum:x --state s", "another job (--agg sum:x --window all)"),
+        (&flipped, SUM, "damaged"),
+        (&good[..18], SUM, "damaged"),
+        (&newer, SUM, "format 2"),
+        (b"my notes", SUM, "not a state file"),
+    ] {
+        folder.write("s", bytes).pipe(&format!("{job} -o out.csv"), "x\n1\n").fails(2, &[word]);
+        assert_eq!(fs::read(folder.path("s")).unwrap(), bytes);
+        assert!(!folder.path("out.csv").exists());
+    }
+}
+
+/// The fixtures were saved by a run over the first 200 lines of `FLIGHTS`. They are never made
+/// again: every later version must open them.
+#[test]
+fn state_files_of_format_1_open() {
+    let job = "-t sched -w 1h --by origin -a mean:dep_delay -a distinct:carrier --lateness 40m --on-error skip";
+    let start: String = FLIGHTS.split_inclusive('\n').take(200).collect();
+    for (fixture, flags) in [
+        (&include_bytes!("../fixtures/rolling-1.state")[..], ""),
+        (&include_bytes!("../fixtures/hopping-1.state")[..], "--every 20m"),
+    ] {
+        let job = format!("in.csv {job} {flags} --state s");
+        let (old, new) = (Folder::new(), Folder::new());
+        old.write("s", fixture);
+        new.write("in.csv", &start).run(&job).ok();
+        let go_on =
+            |folder: &Folder| folder.write("in.csv", FLIGHTS).run(&format!("{job} --finish")).ok();
+        assert_eq!(go_on(&old), go_on(&new));
+    }
+}

@@ -1,0 +1,162 @@
+//! What is computed.
+
+use twostack::live::{LiveWindow, Row};
+use twostack::{Stat, Time, Value, Window};
+
+use crate::support::{FLIGHTS, Folder, last_column, on_file, pipe};
+
+const LOG: &str = "t,k,x
+2025-03-13T10:00:01Z,b,1
+2025-03-13T10:00:10Z,a,2
+2025-03-13T10:00:12Z,b,4
+2025-03-13T10:01:05Z,a,8
+";
+
+#[test]
+fn bare_numbers_get_their_results_beside_them() {
+    assert_eq!(pipe("-w 2 -a sum", "1e20\n1\n0\n0\n").ok(), "1e20\t\n1\t1e+20\n0\t1\n0\t0\n");
+    assert_eq!(pipe("-w all -a count -a max", "NA\n3\n").ok(), "NA\t0\t\n3\t1\t3\n");
+}
+
+#[test]
+fn several_windows_and_aggregates_are_named_after_both() {
+    let out = on_file("-t t -w 10s -w 1m --by k -a sum:x -a n=count", LOG).ok();
+    let mut lines = out.lines();
+    assert_eq!(lines.next(), Some("t,k,x,x_sum_10s,x_sum_1m,n_10s,n_1m"));
+    assert_eq!(lines.nth(2), Some("2025-03-13T10:00:12Z,b,4,4,5,1,2"));
+}
+
+#[test]
+fn options_reach_the_library() {
+    let table = "t,x,y\n1,1,2\n2,3,6\n4,5,10\n5,NaN,0\n";
+    for (flags, expected) in [
+        ("-w 2 -a sum:x --min-periods 1", "1 4 8 5"),
+        ("-w 2 -a sum:x --nan-policy propagate", " 4 8 NaN"),
+        ("-w 2 -a sum:x --closed left", "  4 8"),
+        ("-w 1 -a sum:x --offset -1", " 1 3 5"),
+        ("-w 1 -a sum:x --step 2", "1 5"),
+        ("-w 2 -a std(ddof=0):x", " 1 1 "),
+        ("-w 2 -a slope:y,x", " 2 2 "),
+        ("-w 3 -a p50:y", "  6 6"),
+        ("-t t --span 2 -a sum:y", "2 8 10 10"),
+    ] {
+        assert_eq!(last_column(&on_file(flags, table).ok(), b',').join(" "), expected, "{flags}");
+    }
+}
+
+#[test]
+fn types_can_be_stated() {
+    let table = "k,x\n07,9007199254740993\n7,1\n";
+    let last = |flags| last_column(&on_file(flags, table).ok(), b',').pop().unwrap();
+    assert_eq!(last("-w 2 -a sum:x --type x=int"), "9007199254740994");
+    assert_eq!(last("-w 2 -a distinct:k"), "2");
+    assert_eq!(last("-w 2 -a distinct:k --type k=int"), "1");
+    assert_eq!(last("-w 2 -a count --by k --type k=int"), "2");
+}
+
+#[test]
+fn results_have_the_bits_of_the_library() {
+    let mut rng = fastrand::Rng::with_seed(5);
+    let window = Window::duration("90s".parse().unwrap()).unwrap();
+    let mut live = LiveWindow::new("std".parse::<Stat>().unwrap(), window).unwrap();
+    let (mut table, mut expected, mut millis) = ("t,x\n".to_owned(), Vec::new(), 1_741_860_000_000);
+    for _ in 0..2000 {
+        millis += rng.i128(0..2000);
+        let x = 1e9 + rng.f64();
+        table += &format!("{millis},{x}\n");
+        expected.push(match live.push(Row::new(x).at(Time::Nanos(millis * 1_000_000))).unwrap() {
+            Value::Float(result) => Some(result.to_bits()),
+            _ => None,
+        });
+    }
+    let cells = last_column(&on_file("-t t -w 90s -a std:x", table).ok(), b',');
+    assert!(cells.iter().map(|cell| cell.parse().ok().map(f64::to_bits)).eq(expected));
+}
+
+#[test]
+fn where_keeps_matching_rows_and_never_missing_results() {
+    let kept = |condition: &str| {
+        last_column(&on_file(&format!("-w 2 -a sum:x --where {condition}"), LOG).ok(), b',')
+            .join(" ")
+    };
+    assert_eq!(kept("x_sum>3"), "6 12");
+    assert_eq!(kept("x_sum!=6"), "3 12");
+    assert_eq!(kept("x_sum>10~or~k=='b'"), "6 12");
+    assert_eq!(kept("x~<~x_sum~and~`x`~<=~4"), "3 6");
+}
+
+#[test]
+fn lateness_gives_the_output_of_the_sorted_input() {
+    let mut lines: Vec<&str> = FLIGHTS.lines().collect();
+    lines[1..].sort_by_key(|line| line.split(',').next());
+    let sorted = lines.join("\n");
+    for flags in ["", "--every 20m"] {
+        let job =
+            format!("-t sched -w 1h --by origin -a mean:dep_delay -a distinct:tailnum {flags}");
+        let late = on_file(&format!("{job} --lateness 8h"), FLIGHTS).ok();
+        assert!(late.lines().count() > 100);
+        assert_eq!(late, on_file(&job, &sorted).ok());
+    }
+}
+
+#[test]
+fn a_row_too_late_names_the_limit_that_takes_it() {
+    let table = format!("{LOG}2025-03-13T10:00:58Z,a,16\n");
+    let job = "-t t -w 1m -a sum:x";
+    on_file(job, &table).fails(1, &["line 6", "sorted", "--lateness 7s"]);
+    let out =
+        on_file(&format!("{job} --lateness 6s"), &table).fails(1, &["line 6", "--lateness 7s"]);
+    assert_eq!(last_column(&out, b','), ["1", "3", "7", "14"]);
+    assert_eq!(last_column(&on_file(&format!("{job} --lateness 7s"), &table).ok(), b',')[3], "23");
+}
+
+#[test]
+fn every_writes_each_key_until_its_window_has_emptied() {
+    let expected = "t,k,x_sum,count
+2025-03-13T10:00:10Z,a,2,1
+2025-03-13T10:00:10Z,b,1,1
+2025-03-13T10:00:20Z,a,2,1
+2025-03-13T10:00:20Z,b,5,2
+2025-03-13T10:00:30Z,a,,0
+2025-03-13T10:00:30Z,b,4,1
+2025-03-13T10:00:40Z,b,,0
+2025-03-13T10:01:10Z,a,8,1
+2025-03-13T10:01:20Z,a,8,1
+2025-03-13T10:01:30Z,a,,0
+";
+    assert_eq!(on_file("-t t -w 20s --every 10s --by k -a sum:x -a count", LOG).ok(), expected);
+    let tumbling = on_file("-t t -w 10s --every 10s --closed left --by k -a sum:x", LOG).ok();
+    assert!(tumbling.contains("sum\n2025-03-13T10:00:10Z,b,1\n2025-03-13T10:00:20Z,a,2\n"));
+    assert_eq!(
+        on_file("-w 3 --min-periods 1 --every 2 -a sum:x", LOG).ok(),
+        "rows,x_sum\n2,3\n4,14\n"
+    );
+}
+
+#[test]
+fn the_order_of_rows_settles_the_repeated_hour() {
+    let table =
+        "t,x\n2025-10-26 02:10,1\n2025-10-26 02:50,2\n2025-10-26 02:05,4\n2025-10-26 03:00,8\n";
+    let out = on_file("-t t -w 30m -a sum:x --tz Europe/Paris", table).ok();
+    assert_eq!(last_column(&out, b','), ["1", "2", "6", "8"]);
+}
+
+#[test]
+fn plots_escape_text_and_survive_any_range() {
+    let folder = Folder::new();
+    folder.write("in.csv", "k,x\n<b>&\u{1},1.7e308\n<b>&\u{1},-1.7e308\nflat,5\nnone,\n");
+    for name in ["p.svg", "p.png"] {
+        folder.run(&format!("in.csv -w 1 --by k -a max:x -a count --plot {name}")).ok();
+    }
+    let svg = folder.read("p.svg");
+    assert!(svg.contains(">&lt;b&gt;&amp;\u{fffd}</text>") && svg.contains(">x_max</text>"));
+    assert!(!svg.contains("NaN") && !svg.contains("inf"));
+    assert!(folder.read("p.png").starts_with("\u{fffd}PNG"));
+}
+
+#[test]
+fn it_describes_itself() {
+    assert!(pipe("--help", "").ok().contains("seq 10 | twostack"));
+    assert!(pipe("--list-aggregates", "").ok().contains("max_drawdown"));
+    assert!(pipe("--completions bash", "").ok().contains("--lateness"));
+}
