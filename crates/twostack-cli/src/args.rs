@@ -28,9 +28,7 @@ pNN is a quantile (p99, p99.9), and approx_pNN its sketch.
 Options go in brackets, and a second column after a comma: -a 'std(ddof=0):x' -a corr:x,y
 ";
 
-/// Rolling statistics on files and live logs.
-///
-/// Writes each row of the input with the results of its window added.
+/// Rolling statistics on files and live logs: writes each row with the results of its window added
 #[derive(Debug, Parser)]
 #[command(name = "twostack", bin_name = "twostack", version, after_help = EXAMPLES)]
 #[command(arg_required_else_help = true, max_term_width = 100)]

@@ -56,7 +56,10 @@ impl Hopping {
     pub fn new(job: &Job, every: Every) -> twostack::Result<Self> {
         let hop = match every {
             Every::Rows(rows) => Window::rows(rows)?,
-            Every::Nanos(nanos) => Window::duration(Duration::from_nanos(nanos))?,
+            // As written, since a day is not 24 hours in every zone.
+            Every::Nanos(_) => {
+                Window::duration(job.args.every.as_deref().unwrap_or_default().parse()?)?
+            }
         };
         let window =
             |it: &Outcome| HoppingWindow::new(it.stat.clone(), it.window.clone(), hop.clone());

@@ -167,10 +167,11 @@ impl<'a> Engine<'a> {
             (Err(error), Some(time), Some(newest))
                 if error.fault == Fault::Row && time < newest =>
             {
-                let limit = newest.since(time);
+                // The library's way out is for one key, and `--lateness` counts across all.
+                let cause = error.message.split(';').next().unwrap_or_default();
                 return Err(Error::row(format_args!(
-                    "{}; --lateness {limit} would take it",
-                    error.message
+                    "{cause}; sort the rows by time, or --lateness {} would take this one",
+                    newest.since(time)
                 )));
             }
             (pushed, ..) => pushed?,

@@ -12,6 +12,7 @@ use std::sync::{Arc, Once};
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{Array, RecordBatch};
+use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_json::writer::{Encoder, EncoderFactory, EncoderOptions, NullableEncoder, make_encoder};
 use arrow_schema::{ArrowError, DataType, FieldRef, SchemaRef};
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
@@ -93,7 +94,7 @@ impl ParquetReader {
 
 fn to_records(batch: &RecordBatch) -> std::result::Result<Vec<Record>, Failure> {
     let options = EncoderOptions::default().with_explicit_nulls(true);
-    let options = options.with_encoder_factory(Arc::new(ExactNumbers));
+    let options = options.with_encoder_factory(Arc::new(Lossless));
     let mut records = vec![Record::default(); batch.num_rows()];
     let mut text = Vec::new();
     for (field, column) in batch.schema().fields().iter().zip(batch.columns()) {
@@ -120,9 +121,10 @@ fn to_records(batch: &RecordBatch) -> std::result::Result<Vec<Record>, Failure> 
     Ok(records)
 }
 
-/// Keeps what the usual encoders lose: NaN and the infinities, and durations as counts.
+/// Keeps what the usual encoders lose or refuse: NaN and the infinities, durations as counts, and
+/// maps whose keys are not text.
 #[derive(Debug)]
-struct ExactNumbers;
+struct Lossless;
 
 struct EncodeWith<F>(F);
 
@@ -132,7 +134,7 @@ impl<F: FnMut(usize, &mut Vec<u8>)> Encoder for EncodeWith<F> {
     }
 }
 
-impl EncoderFactory for ExactNumbers {
+impl EncoderFactory for Lossless {
     fn make_default_encoder<'a>(
         &self,
         _: &'a FieldRef,
@@ -155,6 +157,13 @@ impl EncoderFactory for ExactNumbers {
                 let counts = counts.as_primitive::<Int64Type>().clone();
                 Box::new(EncodeWith(move |row, out: &mut Vec<u8>| {
                     out.extend(itoa::Buffer::new().format(counts.value(row)).bytes());
+                }))
+            }
+            DataType::Map(..) if !array.as_map().keys().data_type().is_string() => {
+                let formatter = ArrayFormatter::try_new(array, &FormatOptions::new())?;
+                Box::new(EncodeWith(move |row, out: &mut Vec<u8>| {
+                    let text = formatter.value(row).to_string();
+                    out.extend(serde_json::Value::from(text).to_string().bytes());
                 }))
             }
             _ => return Ok(None),

@@ -4,7 +4,7 @@ pub mod destination;
 mod parquet;
 mod text;
 
-use arrow_schema::{DataType, TimeUnit};
+use arrow_schema::{DataType, Field, TimeUnit};
 use twostack::Value;
 
 use self::destination::{Destination, Written};
@@ -203,8 +203,9 @@ fn columns(
     layout: &Layout,
     input: &Input,
     converter: &Converter,
-) -> (Vec<String>, Vec<Option<DataType>>) {
+) -> (Vec<String>, Vec<Option<Field>>) {
     let timestamp = DataType::Timestamp(TimeUnit::Nanosecond, None);
+    let field = |data_type| Field::new("", data_type, true);
     let describe = |column: usize| {
         let name = &layout.names[column];
         let own = input.schema().and_then(|schema| schema.field_with_name(name).ok());
@@ -216,14 +217,14 @@ fn columns(
             });
         let is_time = converter.time == Some(column) && job.args.span.is_empty();
         let time = (is_time && layout.format != Format::Parquet).then(|| timestamp.clone());
-        (name.clone(), time.or(stated).or(own.map(|field| field.data_type().clone())))
+        (name.clone(), time.or(stated).map(field).or(own.cloned()))
     };
     let end = match (job.every, converter.time) {
         (None, _) => return (0..layout.shown).map(describe).unzip(),
-        (Some(Every::Rows(_)), _) => ("rows".to_owned(), Some(DataType::Int64)),
+        (Some(Every::Rows(_)), _) => ("rows".to_owned(), Some(field(DataType::Int64))),
         (Some(Every::Nanos(_)), time) => {
             let name = time.map_or("time", |column| &layout.names[column]);
-            (name.to_owned(), Some(timestamp.clone()))
+            (name.to_owned(), Some(field(timestamp.clone())))
         }
     };
     std::iter::once(end).chain(converter.keys.iter().map(|key| describe(key.0))).unzip()

@@ -27,7 +27,7 @@ const GROUP_BYTES: usize = 16 << 20;
 pub struct ParquetWriter {
     names: Vec<String>,
     /// None where the first batch is to decide.
-    types: Vec<Option<DataType>>,
+    types: Vec<Option<Field>>,
     /// How many cells of a record are written.
     shown: usize,
     /// Whether times that were read from text are instants.
@@ -43,11 +43,13 @@ impl ParquetWriter {
     pub fn new(
         job: &Job,
         names: Vec<String>,
-        mut types: Vec<Option<DataType>>,
+        mut types: Vec<Option<Field>>,
         times: Option<usize>,
     ) -> Self {
         let shown = types.len();
-        types.extend(job.results.iter().map(|outcome| Some(result_type(job, outcome))));
+        types.extend(
+            job.results.iter().map(|outcome| Some(Field::new("", result_type(job, outcome), true))),
+        );
         Self {
             names,
             types,
@@ -118,13 +120,14 @@ impl ParquetWriter {
 
     fn schema(&self, batch: &[Record]) -> SchemaRef {
         let field = |(column, name): (usize, &String)| {
-            let data_type = match self.types[column].clone() {
-                Some(DataType::Timestamp(unit, _)) if self.times == Some(column) => {
-                    DataType::Timestamp(unit, self.zoned.then(|| "UTC".into()))
-                }
-                known => known.unwrap_or_else(|| infer(batch, column)),
-            };
-            Field::new(name, data_type, true)
+            let known = self.types[column].clone();
+            let mut field = known.unwrap_or_else(|| Field::new("", infer(batch, column), true));
+            if let (DataType::Timestamp(unit, _), true) =
+                (field.data_type(), self.times == Some(column))
+            {
+                field.set_data_type(DataType::Timestamp(*unit, self.zoned.then(|| "UTC".into())));
+            }
+            field.with_name(name).with_nullable(true)
         };
         Arc::new(Schema::new(self.names.iter().enumerate().map(field).collect::<Vec<_>>()))
     }

@@ -21,6 +21,7 @@ fn bad_usage_names_the_cause_and_writes_nothing() {
         ("-w 2 -a sum:price --type price=text", "needs numbers"),
         ("-w 4 -a sum:price --center", "center"),
         ("-w 30s -a sum:price", "--time"),
+        ("-t t -w 2d --every 1d --tz Europe/Paris -a count", "24h"),
         ("-w 2 -a sum:price -o in.csv", "same file"),
         ("-w 2 -a sum:price --state ./in.csv", "same file"),
         ("-w 2 -a sum:price --plot a.gif", ".svg or .png"),

@@ -1,7 +1,6 @@
 //! What is computed.
 
-use twostack::live::{LiveWindow, Row};
-use twostack::{Stat, Time, Value, Window};
+use twostack::{Column, Rolling, TimeUnit, Times, Window};
 
 use crate::support::{FLIGHTS, Folder, last_column, on_file, pipe};
 
@@ -55,22 +54,33 @@ fn types_can_be_stated() {
 }
 
 #[test]
-fn results_have_the_bits_of_the_library() {
-    let mut rng = fastrand::Rng::with_seed(5);
-    let window = Window::duration("90s".parse().unwrap()).unwrap();
-    let mut live = LiveWindow::new("std".parse::<Stat>().unwrap(), window).unwrap();
-    let (mut table, mut expected, mut millis) = ("t,x\n".to_owned(), Vec::new(), 1_741_860_000_000);
-    for _ in 0..2000 {
-        millis += rng.i128(0..2000);
-        let x = 1e9 + rng.f64();
-        table += &format!("{millis},{x}\n");
-        expected.push(match live.push(Row::new(x).at(Time::Nanos(millis * 1_000_000))).unwrap() {
-            Value::Float(result) => Some(result.to_bits()),
-            _ => None,
-        });
+fn results_have_the_bits_of_the_array_call() {
+    let job = "-t sched -w 1h --by origin --lateness 8h";
+    let out =
+        on_file(&format!("{job} -a mean:dep_delay -a std:dep_delay -a distinct:tailnum"), FLIGHTS)
+            .ok();
+    let rows: Vec<Vec<&str>> = out.lines().skip(1).map(|line| line.split(',').collect()).collect();
+    let cells = |column: usize| rows.iter().map(move |row| row[column]);
+    let floats =
+        |column| cells(column).map(|cell| cell.parse().unwrap_or(f64::NAN)).collect::<Vec<_>>();
+    let seconds: Vec<i64> =
+        cells(0).map(|cell| cell.parse::<jiff::Timestamp>().unwrap().as_second()).collect();
+    let (origins, delays) = (cells(1).collect::<Vec<_>>(), floats(5));
+    let tails = Column::text_with(rows.len(), |row| {
+        Some(rows[row][3].as_bytes()).filter(|it| !it.is_empty())
+    });
+    let rolling = Rolling::new(Window::duration("1h".parse().unwrap()).unwrap())
+        .times(Times::instants(&seconds, TimeUnit::Seconds))
+        .by(Column::text(&origins));
+    let bits = |values: Vec<f64>| {
+        values.iter().map(|x| (!x.is_nan()).then_some(x.to_bits())).collect::<Vec<_>>()
+    };
+    for (column, stat, values) in
+        [(7, "mean", (&delays).into()), (8, "std", (&delays).into()), (9, "distinct", tails)]
+    {
+        let expected = rolling.compute(stat.parse().unwrap(), values).unwrap().into_floats();
+        assert_eq!(bits(floats(column)), bits(expected), "{stat}");
     }
-    let cells = last_column(&on_file("-t t -w 90s -a std:x", table).ok(), b',');
-    assert!(cells.iter().map(|cell| cell.parse().ok().map(f64::to_bits)).eq(expected));
 }
 
 #[test]
