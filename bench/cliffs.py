@@ -32,7 +32,12 @@ def shapes(only: list[str]) -> None:
         }
         times = race(calls)
         ratios = (times[name] / times["plain"] for name in data)
-        return [stat, f"{window:,}", times["plain"], *(f"{r:.2f}" if r <= 1.5 else f"**{r:.2f}**" for r in ratios)]
+        return [
+            stat,
+            f"{window:,}",
+            times["plain"],
+            *(f"{r:.2f}" if r <= 1.5 else f"**{r:.2f}**" for r in ratios),
+        ]
 
     table(
         "Awkward data on one thread, as a multiple of the plain case (target: at most 1.5)",
@@ -56,7 +61,26 @@ def sizes(only: list[str]) -> None:
         times = race(calls, rows, seconds=0.1)
         return [label, *(times.get(stat, "") for stat in stats)]
 
-    widths = [2, 3, 10, 33, 64, 100, 255, 256, 512, 1000, 1024, 1025, 4096, 10_001, 65_536, 10**5, 2**19, 10**6]
+    widths = [
+        2,
+        3,
+        10,
+        33,
+        64,
+        100,
+        255,
+        256,
+        512,
+        1000,
+        1024,
+        1025,
+        4096,
+        10_001,
+        65_536,
+        10**5,
+        2**19,
+        10**6,
+    ]
     table(
         "Window size: 2,000,000 rows, one thread, ns a row",
         ["Window", *stats],
@@ -86,7 +110,10 @@ def together(_: list[str]) -> None:
     x, names = noise(), ["mean", "std", "min", "max"]
 
     def measure(label: str, rolling: ts.Rolling[object]) -> list[object]:
-        calls = {"agg": lambda: rolling.agg(names), "four": lambda: {n: rolling.agg(n) for n in names}}
+        calls = {
+            "agg": lambda: rolling.agg(names),
+            "four": lambda: {n: rolling.agg(n) for n in names},
+        }
         for name in names:
             check(name, calls["agg"]()[name], calls["four"]()[name], tolerance=0)
         times = race(calls)
@@ -104,4 +131,6 @@ def together(_: list[str]) -> None:
     )
     small = x[:100]
     calls = {"call": lambda: [ts.rolling(small, 10).mean() for _ in range(100)]}
-    print(f"\nA call on 100 values takes {figure(race(calls, 100)['call'] / 1000)} us (target: 10).")
+    print(
+        f"\nA call on 100 values takes {figure(race(calls, 100)['call'] / 1000)} us (target: 10)."
+    )

@@ -29,11 +29,24 @@ def rows(only: list[str], windows: tuple[int, ...] = (10, 1000, 100_000)) -> Non
         peers = row_peers(stat, x, y, window)
         one, every = ours(stat, x, y, window, threads=1), ours(stat, x, y, window)
         for name, call in peers.items():
-            check(f"{name} {stat}", in_their_terms(stat, name, one(), x, window), call(), window - 1, 1e-5)
+            check(
+                f"{name} {stat}",
+                in_their_terms(stat, name, one(), x, window),
+                call(),
+                window - 1,
+                1e-5,
+            )
         times = race({"one": one, "every": every, **peers})
-        best, target = min(times[name] for name in peers), TARGETS[stat] * (0.75 if window > 1000 else 1)
+        best, target = (
+            min(times[name] for name in peers),
+            TARGETS[stat] * (0.75 if window > 1000 else 1),
+        )
         cells = [times["one"], *(times.get(name, "") for name in PEERS)]
-        ratios = [verdict(best / times["one"], target), f"{target:g}x", verdict(best / times["every"], 1)]
+        ratios = [
+            verdict(best / times["one"], target),
+            f"{target:g}x",
+            verdict(best / times["every"], 1),
+        ]
         return [stat, f"{window:,}", *cells, *ratios]
 
     print(f"\nCopying the array costs {race({'copy': x.copy})['copy']:.2f} ns a row.")
@@ -47,7 +60,10 @@ def rows(only: list[str], windows: tuple[int, ...] = (10, 1000, 100_000)) -> Non
 def _cases() -> Iterator[tuple[str, Call, dict[str, Call], float | None]]:
     x, times, rng = noise(), irregular_times(), np.random.default_rng(3)
     names = pl.Series([f"user-{index:05}" for index in range(10_000)])
-    keys, users = names.gather(rng.integers(0, 1000, ROWS)), names.gather(rng.integers(0, 10_000, ROWS))
+    keys, users = (
+        names.gather(rng.integers(0, 1000, ROWS)),
+        names.gather(rng.integers(0, 10_000, ROWS)),
+    )
     frame = pl.DataFrame({"i": np.arange(ROWS), "x": x, "t": times, "key": keys, "user": users})
     indexed, keyed = pd.Series(x, index=times), frame.select("x", "key").to_pandas()
     database = duckdb.connect()
@@ -78,7 +94,12 @@ def _cases() -> Iterator[tuple[str, Call, dict[str, Call], float | None]]:
         "Polars": polars(pl.col("x").rolling_mean(20, min_samples=1).over("key")),
         "DuckDB": sql("avg(x)", "partition by key order by i rows 19 preceding"),
     }
-    yield "mean of 20 rows, 1,000 text keys", ours("mean", x, None, 20, by=keys, min_periods=1), peers, 2.5
+    yield (
+        "mean of 20 rows, 1,000 text keys",
+        ours("mean", x, None, 20, by=keys, min_periods=1),
+        peers,
+        2.5,
+    )
     peers = {"DuckDB": sql("count(distinct user)", last_30s)}
     yield "distinct text, 30 s", ours("distinct", users, None, "30s", times=times), peers, 30
     peers = {"pandas": indexed.rolling(1000).rank, "Polars": polars(pl.col("x").rolling_rank(1000))}
@@ -95,7 +116,9 @@ def windows(only: list[str]) -> None:
     """Durations, groups, distinct counts and ranks, with default threads."""
     names = ["pandas", "Polars", "DuckDB"]
 
-    def measure(label: str, call: Call, peers: dict[str, Call], target: float | None) -> list[object]:
+    def measure(
+        label: str, call: Call, peers: dict[str, Call], target: float | None
+    ) -> list[object]:
         for name, peer in peers.items():
             check(f"{name} {label}", call(), np.ma.filled(peer(), np.nan))
         times = race({"ours": call, **peers})

@@ -186,19 +186,14 @@ impl<S: Clone> Fold<S> {
         if seam - start <= known as i64 {
             return;
         }
-        let (mut total, mut suffixes) =
-            (self.suffixes[known].clone(), std::mem::take(&mut self.suffixes));
-        suffixes.reserve((seam - start) as usize - known);
-        // A panic leaves no suffixes behind, and this split, which no span has, asks for a flip.
-        let split = std::mem::replace(&mut self.split, i64::MIN);
-        for run in known as i64..seam - start {
+        let mut total = self.suffixes[known].clone();
+        self.suffixes.extend((known as i64..seam - start).map(move |run| {
             if is_due(run) {
                 series.settle(&mut total);
             }
             total = series.prepend(&total, seam - 1 - run);
-            suffixes.push(total.clone());
-        }
-        (self.suffixes, self.split) = (suffixes, split);
+            total.clone()
+        }));
     }
 }
 
@@ -399,6 +394,10 @@ impl Edges {
     pub(crate) fn slide(&mut self, span: Span, mut change: impl FnMut(i64, bool)) {
         let Self { start, end } =
             std::mem::replace(self, Self { start: span.start, end: span.end });
+        if span.start == start + 1 && span.end == end + 1 && start < end {
+            change(start, false);
+            return change(end, true);
+        }
         for row in start..end.min(span.start) {
             change(row, false);
         }

@@ -103,9 +103,10 @@ fn exchange<V: Lane, const N: usize>(
                     *value = *value * V::load(signs, part);
                 }
             }
-            for &(low, high) in network {
-                (values[low], values[high]) = values[low].in_order(values[high]);
-            }
+            // In halves, since the compiler unrolls only short loops.
+            let (first, second) = network.split_at(network.len() / 2);
+            compare(&mut values, first);
+            compare(&mut values, second);
             if descending {
                 values.reverse();
             }
@@ -113,6 +114,13 @@ fn exchange<V: Lane, const N: usize>(
                 value.store(&mut rows[offset + index * stride], part);
             }
         }
+    }
+}
+
+#[inline(always)]
+fn compare<V: Lane>(values: &mut [V], network: &[(usize, usize)]) {
+    for &(low, high) in network {
+        (values[low], values[high]) = values[low].in_order(values[high]);
     }
 }
 

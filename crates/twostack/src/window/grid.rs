@@ -91,7 +91,8 @@ impl Grid {
             if last - flip >= self.width {
                 flip = last;
             }
-            Span::new(clip(last + 1 - self.width), clip(flip), clip(last + 1))
+            let first = last + 1 - self.width;
+            Span { start: clip(first), split: clip(flip.max(first)), end: clip(last + 1) }
         })
     }
 }

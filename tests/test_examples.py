@@ -1,0 +1,32 @@
+"""The examples run, and so does the Python code in the README and the docs."""
+
+import doctest
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.mark.parametrize(
+    ("script", "line"),
+    [
+        ("volatility.py", "AAPL"),
+        ("distinct_users.py", "exact"),
+        ("own_aggregate.py", "[1, 2, 2, 2, 2, 3, 3, 3]"),
+    ],
+)
+def test_example(script, line, capsys):
+    runpy.run_path(str(ROOT / "examples" / script), run_name="__main__")
+    assert line in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/live.md"])
+def test_page(page):
+    text = (ROOT / page).read_text(encoding="utf-8").replace("```", "")
+    outcome = doctest.DocTestRunner().run(
+        doctest.DocTestParser().get_doctest(text, {}, page, page, 0)
+    )
+    assert outcome.attempted > 0
+    assert outcome.failed == 0

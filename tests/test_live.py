@@ -1,0 +1,238 @@
+"""Queues and live windows from Python."""
+
+import copy
+import datetime as dt
+import operator
+import pickle
+import threading
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import twostack as ts
+from twostack import _native
+
+FIXTURES = Path(__file__).parent / "fixtures"
+START = dt.datetime(2025, 3, 1)
+JOIN = ts.Aggregate(empty=str, combine=operator.add)
+PAIRED = ("cov", "corr", "weighted_mean")
+
+
+def at(seconds):
+    return START + dt.timedelta(seconds=seconds)
+
+
+def bits(results):
+    return np.array([np.nan if result is None else result for result in results], float).view(
+        np.uint64
+    )
+
+
+@pytest.mark.parametrize("queue", [ts.TwoStack, ts.Daba])
+@pytest.mark.parametrize("aggregate", ["sum", ts.Aggregate(empty=int, combine=operator.add)])
+def test_the_worked_example(queue, aggregate):
+    window = queue(aggregate)
+    seen = [window.eval()]
+    for value in range(1, 11):
+        window.push(value)
+        if len(window) > 4:
+            window.pop()
+        seen.append(window.eval())
+    while window:
+        window.pop()
+        seen.append(window.eval())
+    assert seen == [0, 1, 3, 6, 10, 14, 18, 22, 26, 30, 34, 27, 19, 10, 0]
+    with pytest.raises(IndexError):
+        window.pop()
+
+
+@pytest.mark.parametrize("window", [7, 1100, "40s"])
+@pytest.mark.parametrize("name", _native.Stat.names())
+def test_live_results_have_the_bits_of_the_array_call(name, window):
+    rng = np.random.default_rng(0)
+    x, y = np.where(rng.random((2, 2600)) < 0.05, np.nan, rng.lognormal(size=(2, 2600)))
+    times = np.datetime64(START, "ms") + rng.integers(0, 3000, 2600).cumsum()
+    options, others = {"q": 0.3} if "quantile" in name else {}, [y] * (name in PAIRED)
+    expected = bits(
+        getattr(ts.rolling(x, window, times=times, min_periods=2), name)(*others, **options)
+    )
+
+    live = ts.Window(name, window, min_periods=2, **options)
+    results = [live.push(x[i], *(o[i] for o in others), time=times[i]) for i in range(1300)]
+    live = pickle.loads(pickle.dumps(live))
+    results += list(live.extend(x[1300:], *(o[1300:] for o in others), times=times[1300:]))
+    assert_array_equal(bits(results), expected)
+
+
+def test_results_follow_the_type_of_the_values():
+    exact = ts.Window("sum", 2, min_periods=1)
+    assert [exact.push(2**62), exact.push(np.int8(1))] == [2**62, 2**62 + 1]
+    assert [exact.push(None), exact.push(0.5)] == [1, 0.5]
+    narrow = np.array([0.1, 0.2, 0.7], np.float32)
+    live = ts.Window("mean", 3)
+    assert [live.push(value) for value in narrow][2] == ts.rolling(narrow, 3).mean()[2]
+    assert ts.Window("any", 1).push(True) is True
+    assert ts.Window("distinct", 2).push("a") == 1
+
+
+def test_time_passes_and_late_rows_are_taken_up_to_the_limit():
+    peak = ts.Window("max", "30s", lateness="5s")
+    assert [peak.push(1.0, time=at(10)), peak.push(9.0, time=at(6))] == [1, 9]
+    before = peak.to_bytes()
+    with pytest.raises(ValueError, match="one of 6s would take it"):
+        peak.push(50.0, time=at(4))
+    assert peak.to_bytes() == before
+    peak.advance(at(36))
+    assert peak.eval() == 1
+    peak.advance(at(40))
+    assert peak.eval() is None
+
+
+def test_calendar_units_take_the_zone_of_the_first_time():
+    noons = [dt.datetime(2023, 11, day, 12, tzinfo=ZoneInfo("America/Chicago")) for day in (4, 5)]
+    live = ts.Window("count", "1d", closed="both")
+    assert [live.push(1, time=noon) for noon in noons] == [1, 2]
+    assert ts.Window("count", "1d", closed="both").extend([1, 1], times=noons).tolist() == [1, 2]
+
+
+def test_keys_of_every_kind_stay_apart_and_idle_ones_are_forgotten():
+    keyed = ts.KeyedWindow("count", "10s")
+    keys = ["1", b"1", 1, 1.5, None, ("1",), (1, "1"), START]
+    assert [keyed.push(key, 0, time=at(0)) for key in keys] == [1] * len(keys)
+    assert (keyed.push(np.float64(1), 0, time=at(5)), len(keyed)) == (2, len(keys))
+    keyed.advance(at(10))
+    assert (len(keyed), keyed.eval(1), keyed.eval("1")) == (1, 1, 0)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda t: t,
+        np.datetime64,
+        pd.Timestamp,
+        lambda t: pd.Timestamp(t, tz="UTC").tz_convert("Asia/Tokyo"),
+    ],
+)
+def test_hopping_ends_have_the_type_of_the_times(convert):
+    peaks = ts.HoppingWindow("max", "20s", every="10s")
+    assert peaks.push(5.0, time=convert(at(3))) == []
+    results = peaks.push(1.0, time=convert(at(95)))
+    assert results == [(convert(at(10)), 5), (convert(at(20)), 5), (convert(at(30)), None)]
+    assert type(results[0][0]) is type(convert(START))
+    assert peaks.advance(convert(at(100))) == [(convert(at(100)), 1)]
+
+
+def test_a_users_aggregate_runs_live_and_is_pickled_with_its_states():
+    live, keyed = ts.Window(JOIN, "3s"), ts.KeyedWindow(JOIN, 2)
+    assert live.extend(["a", None, "b"], times=[at(0), at(1), at(2)]).tolist() == ["a", "a", "ab"]
+    assert copy.deepcopy(live).push("c", time=at(3)) == "bc"
+    keyed.push("key", "x")
+    assert pickle.loads(pickle.dumps(keyed)).push("key", "y") == "xy"
+    with pytest.raises(TypeError, match="pickle"):
+        live.to_bytes()
+
+
+@pytest.mark.parametrize(
+    "kind", ["TwoStack", "Daba", "Window", "late", "KeyedWindow", "HoppingWindow"]
+)
+def test_an_exception_in_a_users_aggregate_leaves_the_window_as_it_was(kind):
+    rng, failing = np.random.default_rng(1), [False]
+
+    def combine(older, newer):
+        if failing[0] and rng.random() < 0.3:
+            raise KeyError("mine")
+        return older + newer
+
+    def run():
+        join = ts.Aggregate(empty=str, combine=combine)
+        if kind in ("TwoStack", "Daba"):
+            queue = getattr(ts, kind)(join)
+            steps = [
+                lambda i=i: queue.pop() if i % 5 > 2 else queue.push(str(i)) for i in range(25)
+            ]
+            steps = [call for step in steps for call in (step, queue.eval)]
+        else:
+            options = {"late": {"lateness": "1s"}, "HoppingWindow": {"every": "2s"}}.get(kind, {})
+            window = getattr(ts, kind.replace("late", "Window"))(join, "4s", **options)
+            key = ["key"] * (kind == "KeyedWindow")
+            steps = [lambda i=i: window.push(*key, str(i), time=at(i)) for i in range(40)]
+        results, failures = [], 0
+        while len(results) < len(steps):
+            try:
+                results.append(steps[len(results)]())
+            except KeyError:
+                failures += 1
+        return results, failures
+
+    expected, _ = run()
+    failing[0] = True
+    results, failures = run()
+    assert failures > 0
+    assert results == expected
+
+
+def test_a_failed_extend_adds_no_row():
+    live = ts.Window("sum", "5s")
+    with pytest.raises(ValueError, match="sorted"):
+        live.extend([1.0, 2.0, 4.0], times=[at(0), at(2), at(1)])
+    assert live.push(8.0, time=at(0)) == 8
+
+
+def test_threads_can_share_a_window():
+    live = ts.Window("count", None)
+    threads = [
+        threading.Thread(target=lambda: [live.push(np.int64(1)) for _ in range(5000)])
+        for _ in range(4)
+    ]
+    for action in (threading.Thread.start, threading.Thread.join):
+        list(map(action, threads))
+    assert live.eval() == 20_000
+
+
+def test_pickles_of_format_1_open():
+    live, keyed, hopping, joined = pickle.loads((FIXTURES / "windows-1.pickle").read_bytes())
+    assert live.push(9.0) == 5
+    assert (keyed.push(("a", 1), 4, time=at(2)), keyed.eval("b")) == (5, 2)
+    assert hopping.push(0.0, time=at(11)) == [(at(10), 7)]
+    assert joined.push("c") == "bc"
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: ts.Window("sum", 3, center=True), ValueError, "center needs future rows"),
+        (lambda: ts.Window("sum", 3, offset=1), ValueError, "forward offset needs future rows"),
+        (lambda: ts.Window("sum", "3s", ties="include"), ValueError, "needs future rows"),
+        (
+            lambda: ts.Window("sum", 3, lateness="1s"),
+            ValueError,
+            "lateness needs a duration window",
+        ),
+        (lambda: ts.Window("sum", 3, ddof=0), TypeError, 'no option "ddof"'),
+        (lambda: ts.Window("quantile", 3), ValueError, "needs q"),
+        (lambda: ts.Window("sum", 3).push("a"), TypeError, "needs numbers"),
+        (lambda: ts.Window("sum", 3).push(2**70), OverflowError, "overflow"),
+        (lambda: ts.Window("corr", 3).push(1.0), TypeError, "takes two columns"),
+        (lambda: ts.Window("sum", "3s").push(1.0), ValueError, "missing time"),
+        (lambda: ts.Window("sum", "3s").push(1.0, time=5), TypeError, "dates or timestamps"),
+        (
+            lambda: ts.Window.from_bytes(ts.Window("sum", 3).to_bytes()[:-1]),
+            ValueError,
+            "truncated",
+        ),
+        (
+            lambda: ts.KeyedWindow.from_bytes(ts.Window("sum", 3).to_bytes()),
+            ValueError,
+            "of a live window",
+        ),
+        (lambda: ts.HoppingWindow("sum", "1m", every=3), ValueError, "both in rows"),
+        (lambda: ts.Daba("median"), ValueError, "does not merge"),
+    ],
+)
+def test_misuse_names_its_cause(call, error, message):
+    with pytest.raises(error, match=message):
+        call()
