@@ -229,7 +229,7 @@ impl<'a> Timeline<'a> {
                     *span = Span::new(
                         start,
                         split,
-                        if stops_at_row { group.start + row as i64 + 1 } else { end },
+                        if stops_at_row { end.min(group.start + row as i64 + 1) } else { end },
                     );
                 }
             }

@@ -21,7 +21,7 @@ pub(crate) struct Reach {
 pub(crate) struct Ruler {
     measure: Measure,
     closed: Closed,
-    /// Whether the window stops at the current row, short of later rows at the same time.
+    /// Whether the window goes no further than the current row, short of later rows at the same time.
     pub stops_at_row: bool,
 }
 
@@ -63,7 +63,8 @@ impl Ruler {
     fn new(window: &Window, measure: Measure) -> Self {
         let ends_now = match &measure {
             Measure::Fixed { right, .. } => *right == 0,
-            Measure::Calendar(_) => window.offset.is_none() && !window.center,
+            // A step back into a day that the zone skipped lands on the current time.
+            Measure::Calendar(calendar) => calendar.offset.nominal_nanos() <= 0 && !window.center,
             Measure::Span { right, .. } => *right == 0.0,
         };
         let stops_at_row = ends_now && window.closed.right() && window.ties == Ties::Row;
