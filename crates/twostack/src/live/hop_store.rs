@@ -104,15 +104,20 @@ impl<R: Rules> Store<R> {
 
     pub(super) fn rewind(&mut self, Mark(end, pane, row): Mark<R>) {
         match self {
-            Self::Panes(Panes { frame, current, fold, .. }) => {
+            Self::Panes(Panes { frame, current, .. }) => {
                 frame.truncate(end);
                 frame.rows.last_mut().into_iter().zip(pane).for_each(|(last, pane)| *last = pane);
-                (*current, *fold) = (row, None);
+                *current = row;
             }
-            Self::Rows(frame, engine) => {
-                frame.truncate(end);
-                *engine = None;
-            }
+            Self::Rows(frame, _) => frame.truncate(end),
+        }
+    }
+
+    /// Drops the totals that a failed call made, since the panes they cover may yet take rows.
+    pub(super) fn drop_cache(&mut self) {
+        match self {
+            Self::Panes(panes) => panes.fold = None,
+            Self::Rows(_, engine) => *engine = None,
         }
     }
 }

@@ -150,7 +150,7 @@ impl<S: Statistic> HoppingWindow<S> {
             if time.is_some() { Ok(results) } else { this.complete(key) }
         };
         let results = attempt(self, work, |this| {
-            this.cursor = cursor;
+            this.return_to(cursor);
             this.spec.rules.set_seen(seen);
             mark.into_iter().for_each(|mark| this.store.rewind(mark));
         })?;
@@ -171,7 +171,7 @@ impl<S: Statistic> HoppingWindow<S> {
             );
         };
         let cursor = self.cursor;
-        let results = attempt(self, |this| this.complete(key), |this| this.cursor = cursor)?;
+        let results = attempt(self, |this| this.complete(key), |this| this.return_to(cursor))?;
         let last_end = key - key.rem_euclid(self.period);
         self.cursor.floor =
             self.cursor.floor.max(Some(last_end + i128::from(self.spec.window.closed.right())));
@@ -208,6 +208,11 @@ impl<S: Statistic> HoppingWindow<S> {
 
     pub(super) fn end_at_or_after(&self, key: i128) -> i128 {
         key + (-key).rem_euclid(self.period)
+    }
+
+    fn return_to(&mut self, cursor: Cursor) {
+        self.cursor = cursor;
+        self.store.drop_cache();
     }
 
     fn check(&self, key: i128) -> Result<()> {
