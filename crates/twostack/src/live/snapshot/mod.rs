@@ -235,6 +235,15 @@ impl<S: Statistic> HoppingWindow<S> {
             series.times.is_sorted() && series.times.last() <= newest.as_ref() && next_is_due,
             "its times are out of order",
         )?;
+        if !hopping.spec.window.needs_times() {
+            // A row window's count of rows fixes the rest of its position.
+            let last =
+                (saved.rows > 0).then(|| i128::from(hopping.spec.window.first_row + saved.rows));
+            ensure(
+                (floor, next) == (last, last.map(|last| hopping.end_at_or_after(last + 1))),
+                "its position does not match its count of rows",
+            )?;
+        }
         hopping.cursor = Cursor { rows: saved.rows as i64, floor, next, was_full: saved.was_full };
 
         let (rules, mut rows_left) = (&hopping.spec.rules, saved.rows);
