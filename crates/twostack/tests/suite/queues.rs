@@ -1,10 +1,11 @@
 //! What `TwoStack`, `DabaLite` and `OutOfOrder` promise their callers: results, costs and panics.
 
 use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 
 use twostack::{Aggregate, DabaLite, OutOfOrder, TwoStack};
+
+use crate::support::{Concat, panics};
 
 /// A sum that counts its combines.
 #[derive(Default)]
@@ -30,52 +31,6 @@ impl Aggregate for Sum {
     fn finalize(&self, state: &i64) -> i64 {
         *state
     }
-}
-
-thread_local! {
-    /// How many more calls `Fragile` survives; `None` for any number.
-    static FUSE: Cell<Option<usize>> = const { Cell::new(None) };
-}
-
-/// Concatenation that panics when `FUSE` runs out.
-#[derive(Clone, Debug)]
-struct Fragile;
-
-impl Fragile {
-    fn burn(result: String) -> String {
-        if FUSE.get() == Some(0) {
-            resume_unwind(Box::new("the fuse ran out"));
-        }
-        FUSE.set(FUSE.get().map(|calls| calls - 1));
-        result
-    }
-}
-
-impl Aggregate for Fragile {
-    type Input = str;
-    type State = String;
-    type Output = String;
-
-    fn empty(&self) -> String {
-        Self::burn(String::new())
-    }
-    fn unit(&self, input: &str) -> String {
-        Self::burn(input.to_owned())
-    }
-    fn combine(&self, older: &String, newer: &String) -> String {
-        Self::burn(older.clone() + newer)
-    }
-    fn finalize(&self, state: &String) -> String {
-        Self::burn(state.clone())
-    }
-}
-
-/// Whether `call` panics when the aggregate survives only `fuse` calls.
-fn panics(fuse: usize, call: impl FnOnce()) -> bool {
-    FUSE.set(Some(fuse));
-    let outcome = catch_unwind(AssertUnwindSafe(call));
-    FUSE.set(None);
-    outcome.is_err()
 }
 
 /// An aggregate whose states all share one `Rc`, which therefore counts them.
@@ -109,7 +64,7 @@ fn mean_length_and_capitals() -> impl Aggregate<Input = str, Output = (f64, Stri
     let letters = Sum::default().map_input(|word: &str| word.len() as i64);
     let words = Sum::default().map_input(|_: &str| 1);
     let mean = (letters, words).map_output(|(letters, words)| letters as f64 / words as f64);
-    (mean, Fragile.map_input(str::to_uppercase))
+    (mean, Concat.map_input(str::to_uppercase))
 }
 
 macro_rules! first_in_first_out_tests {
@@ -145,13 +100,13 @@ macro_rules! first_in_first_out_tests {
             #[test]
             fn a_panic_at_any_point_of_any_call_changes_nothing() {
                 let mut rng = fastrand::Rng::with_seed(1);
-                let mut window = $window::new(Fragile);
+                let mut window = $window::new(Concat);
                 let mut undisturbed = window.clone();
                 let mut caught = 0;
                 for row in 0..1_500 {
                     let push_share = if row % 150 < 70 { 6 } else { 2 };
                     let choice = rng.u8(..9);
-                    let call = |window: &mut $window<Fragile>| match choice {
+                    let call = |window: &mut $window<Concat>| match choice {
                         8 => drop(window.eval()),
                         _ if choice < push_share => window.push(&row.to_string()),
                         _ => drop(window.pop()),

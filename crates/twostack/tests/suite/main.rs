@@ -1,0 +1,15 @@
+//! The library's promises, tested through its public interface.
+
+mod accuracy;
+mod aggregates;
+mod arrays;
+mod bits;
+mod custom;
+mod extremes;
+mod hopping;
+mod live;
+mod queues;
+mod refusals;
+mod sketches;
+mod snapshots;
+mod support;
