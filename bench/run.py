@@ -7,7 +7,10 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
+import accuracy
+import chart
 import cliffs
+import resources
 import speed
 
 import twostack as ts
@@ -18,6 +21,10 @@ SECTIONS = {
     "shapes": cliffs.shapes,
     "sizes": cliffs.sizes,
     "together": cliffs.together,
+    "errors": accuracy.errors,
+    "memory": resources.memory,
+    "push": resources.push,
+    "chart": chart.draw,
 }
 
 

@@ -28,10 +28,10 @@ def is_missing(item: Any, omit_nan: bool = True) -> bool:
     """Whether `item` is a null of any library, or with `omit_nan` a NaN."""
     if item is None or item is np.ma.masked:
         return True
-    if isinstance(item, float | np.floating):
+    if isinstance(item, (float, np.floating)):
         return omit_nan and bool(item != item)
-    if isinstance(item, np.datetime64 | np.timedelta64):
-        return bool(np.isnat(item))
+    if isinstance(item, (np.datetime64, np.timedelta64)):
+        return item.item() is None
     pandas = sys.modules.get("pandas")
     return pandas is not None and (item is pandas.NA or item is pandas.NaT)
 
@@ -60,20 +60,20 @@ def nanoseconds(item: dt.timedelta | np.timedelta64 | np.datetime64) -> int:
     unit, multiple = np.datetime_data(item.dtype)
     if unit in ("Y", "M") and isinstance(item, np.datetime64):
         return nanoseconds(item.astype("datetime64[D]"))
-    if unit not in _NANOS or np.isnat(item):
+    if unit not in _NANOS or item.item() is None:
         raise ValueError(f"{item!r} is no whole number of nanoseconds; use a unit from ns to weeks")
-    return int(item.view("int64")) * multiple * _NANOS[unit]
+    return int(item.astype(np.int64)) * multiple * _NANOS[unit]
 
 
 def time(item: Any) -> tuple[int | float, bool]:
     """Nanoseconds since the epoch and True, or a plain number and False. A naive time is in UTC."""
-    if is_missing(item):
+    if type(item) is not dt.datetime and is_missing(item):
         raise ValueError(f"missing time: the time is {item!r}; give each row its time")
     if isinstance(item, dt.datetime):
         return nanoseconds(item - (_EPOCH if item.tzinfo is None else _EPOCH_UTC)), True
     if isinstance(item, dt.date):
         return nanoseconds(item - _EPOCH.date()), True
-    if isinstance(item, np.datetime64 | np.timedelta64 | dt.timedelta):
+    if isinstance(item, (np.datetime64, np.timedelta64, dt.timedelta)):
         return nanoseconds(item), True
     if isinstance(item, numbers.Real):
         return int(item) if isinstance(item, numbers.Integral) else float(item), False

@@ -30,6 +30,11 @@ impl Aggregate for Max {
     }
 }
 
+/// The library's own maximum, which also skips NaN, orders the zeros and counts its values.
+pub fn built_in_max() -> impl Aggregate<Input = f64, Output = f64> {
+    twostack::aggregates::Max.map_output(|max| max.unwrap_or(f64::NAN))
+}
+
 /// The adapters are always inlined, so that each crate is timed as if it were called directly.
 pub trait Contender {
     fn push(&mut self, row: usize, value: f64);
@@ -39,7 +44,7 @@ pub trait Contender {
 
 macro_rules! in_order_contender {
     ($window:ident) => {
-        impl Contender for $window<Max> {
+        impl<A: Aggregate<Input = f64, Output = f64>> Contender for $window<A> {
             #[inline(always)]
             fn push(&mut self, _: usize, value: f64) {
                 self.push(&value);

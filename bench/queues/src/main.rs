@@ -3,12 +3,13 @@
 //! Run `cargo run --release` in this directory, on a quiet machine.
 
 mod contenders;
+mod soak;
 
 use std::collections::VecDeque;
 use std::hint::black_box;
 use std::time::Instant;
 
-use contenders::{Contender, Max, swag};
+use contenders::{Contender, Max, built_in_max, swag};
 use moving_min_max::MovingMax;
 use twostack::{DabaLite, OutOfOrder, TwoStack};
 
@@ -93,10 +94,11 @@ type Timer<R> = fn(&Case) -> R;
 
 /// Says whether twostack's own answers were all right.
 fn print_throughput() -> bool {
-    let contenders: [(&str, Timer<(f64, bool)>); 5] = [
+    let contenders: [(&str, Timer<(f64, bool)>); 6] = [
         ("`TwoStack`", |case| time_rounds(TwoStack::new(Max), case)),
         ("`DabaLite`", |case| time_rounds(DabaLite::new(Max), case)),
         ("`OutOfOrder`, in order", |case| time_rounds(OutOfOrder::new(Max), case)),
+        ("`TwoStack`, built-in `Max`", |case| time_rounds(TwoStack::new(built_in_max()), case)),
         ("sliding-window-aggregation 0.1.0", |case| time_rounds(swag(), case)),
         ("moving_min_max 1.3.0", |case| time_rounds(MovingMax::new(), case)),
     ];
@@ -119,8 +121,7 @@ fn print_throughput() -> bool {
         let answers = if all_right { "right" } else { "**wrong**" };
         println!("| {name} | {narrow:.2} | {wide:.2} | {answers} |");
     }
-    let [two_stack, daba_lite, out_of_order, ..] = best.map(|(_, all_right)| all_right);
-    two_stack && daba_lite && out_of_order
+    best[..4].iter().all(|(_, all_right)| *all_right)
 }
 
 fn print_latency() {
@@ -148,8 +149,11 @@ fn print_latency() {
     }
 }
 
-fn main() {
+fn main() -> twostack::Result<()> {
+    soak::print()?;
+    println!();
     assert!(print_throughput(), "wrong answers from twostack");
     println!();
     print_latency();
+    Ok(())
 }

@@ -23,6 +23,8 @@ pub struct Source {
     /// For dates, timestamps and durations, whose array is of int64.
     unit: Option<TimeUnit>,
     pub zone: Option<String>,
+    /// How many columns it has, if it is a matrix to roll down.
+    pub columns: usize,
 }
 
 fn unit(unit: &ArrowUnit) -> TimeUnit {
@@ -76,7 +78,7 @@ impl Source {
         };
         let bools =
             plain.as_boolean_opt().map(|bools| bools.values().iter().collect()).unwrap_or_default();
-        let source = Self { array: plain, bools, unit, zone };
+        let source = Self { array: plain, bools, unit, zone, columns: 1 };
         source.column()?;
         Ok(source)
     }
@@ -121,6 +123,7 @@ impl Source {
             DataType::BinaryView => array.as_binary_view(),
             DataType::FixedSizeBinary(_) => array.as_fixed_size_binary()
         );
+        let column = column.transposed(self.columns)?;
         Ok(match array.nulls().filter(|nulls| nulls.null_count() > 0) {
             Some(nulls) => column.with_validity(nulls.validity(), nulls.offset())?,
             None => column,

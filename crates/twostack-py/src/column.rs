@@ -149,6 +149,12 @@ impl Column {
         Self(source)
     }
 
+    fn transposed(&self, columns: usize) -> Self {
+        let mut source = self.0.clone();
+        source.columns = columns;
+        Self(source)
+    }
+
     fn __len__(&self) -> usize {
         self.0.len()
     }

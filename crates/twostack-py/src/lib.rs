@@ -19,10 +19,17 @@ fn backend() -> PyResult<&'static str> {
     Ok(twostack::Backend::current().map_err(error::to_python)?.name())
 }
 
+/// Runs the command line, and gives its exit status.
+#[pyfunction]
+fn cli(py: Python<'_>, arguments: Vec<std::ffi::OsString>) -> u8 {
+    py.detach(|| twostack_cli::run(arguments))
+}
+
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(backend, module)?)?;
+    module.add_function(wrap_pyfunction!(cli, module)?)?;
     module.add_class::<options::Definition>()?;
     module.add_class::<options::Stat>()?;
     module.add_class::<column::Column>()?;

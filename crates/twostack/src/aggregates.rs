@@ -19,7 +19,7 @@
 
 use crate::Aggregate;
 use crate::kernels::{
-    self, Comoments, Edge, Extreme, Kernel, Moments, Relation, Sample, Spread, Tally, Total,
+    self, Comoments, Edge, GREATEST, Kernel, LEAST, Moments, Relation, Sample, Spread, Tally, Total,
 };
 use crate::number::Number;
 use crate::simd::{Float, Lane};
@@ -188,13 +188,13 @@ aggregates! {
     /// The product, in which no partial product overflows; 1 for no values.
     Product: kernels::Product, 3, f64: single, f64: always;
     /// The least value, with -0 less than +0.
-    Min: Extreme::MIN, 2, f64: single, Option<f64>: optional;
+    Min: LEAST, 2, f64: single, Option<f64>: optional;
     /// The greatest value, with -0 less than +0.
-    Max: Extreme::MAX, 2, f64: single, Option<f64>: optional;
+    Max: GREATEST, 2, f64: single, Option<f64>: optional;
     /// Of `(position, value)` pairs, the position of the earliest least value.
-    ArgMin: kernels::Position(Extreme::MIN), 3, (u64, f64): placed, Option<u64>: position;
+    ArgMin: kernels::Position(LEAST), 3, (u64, f64): placed, Option<u64>: position;
     /// Of `(position, value)` pairs, the position of the earliest greatest value.
-    ArgMax: kernels::Position(Extreme::MAX), 3, (u64, f64): placed, Option<u64>: position;
+    ArgMax: kernels::Position(GREATEST), 3, (u64, f64): placed, Option<u64>: position;
     /// The oldest value.
     First: Edge::First, 2, f64: single, Option<f64>: optional;
     /// The newest value.

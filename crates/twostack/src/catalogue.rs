@@ -158,17 +158,17 @@ catalogue! {
     /// The mean of the first column, weighted by the second.
     weighted_mean(2..=2, [], Float, |_, _| kernel(Weighted));
     /// The least value.
-    min(1..=1, [], Same, |_, _| kernel(Extreme::MIN));
+    min(1..=1, [], Same, |_, _| kernel(LEAST));
     /// The greatest value.
-    max(1..=1, [], Same, |_, _| kernel(Extreme::MAX));
+    max(1..=1, [], Same, |_, _| kernel(GREATEST));
     /// The oldest value that is not missing.
     first(1..=1, [], Same, |_, _| kernel(Edge::First));
     /// The newest value that is not missing.
     last(1..=1, [], Same, |_, _| kernel(Edge::Last));
     /// The position in the input of the earliest least value.
-    argmin(1..=1, [], Position, |_, _| kernel(Position(Extreme::MIN)));
+    argmin(1..=1, [], Position, |_, _| kernel(Position(LEAST)));
     /// The position in the input of the earliest greatest value.
-    argmax(1..=1, [], Position, |_, _| kernel(Position(Extreme::MAX)));
+    argmax(1..=1, [], Position, |_, _| kernel(Position(GREATEST)));
     /// The variance.
     var(1..=1, [ddof], Float, |o, _| spread(Spread::Variance(o.ddof)));
     /// The standard deviation.

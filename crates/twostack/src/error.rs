@@ -12,6 +12,8 @@ pub enum ErrorKind {
     Type,
     /// An integer result does not fit in 64 bits.
     Overflow,
+    /// A keyed window has as many keys as it may.
+    TooManyKeys,
     /// The caller asked a long computation to stop.
     Interrupted,
 }

@@ -273,8 +273,8 @@ impl<K: Kernel, const EXACT: bool> KernelFold<K, EXACT> {
 pub(crate) struct Between<K: Kernel, const EXACT: bool> {
     kernel: K,
     flip: i64,
-    /// Entry `k` covers the last `k` chunks before the flip that have rows.
-    suffixes: Vec<K::State<Scalar<EXACT>>>,
+    /// The first row and the state of each run of chunks that ends at the flip, longest on top.
+    suffixes: Vec<(i64, K::State<Scalar<EXACT>>)>,
     /// Covers the chunks from the flip up to `running_end`.
     running: K::State<Scalar<EXACT>>,
     running_end: i64,
@@ -308,29 +308,31 @@ impl<K: Kernel, const EXACT: bool> Between<K, EXACT> {
     ) -> K::State<Scalar<EXACT>> {
         let (kernel, length) = (self.kernel, grid.chunk);
         if chunk.flip != self.flip {
-            (self.flip, self.running, self.running_end) = (chunk.flip, kernel.empty(), chunk.flip);
+            let first_with_rows = grid.chunk(rows.start).start;
+            (self.flip, self.running, self.running_end) =
+                (chunk.flip, kernel.empty(), first_with_rows.max(chunk.flip));
             self.suffixes.clear();
-            self.suffixes.push(kernel.empty());
+            self.suffixes.push((i64::MAX, kernel.empty()));
+            let mut start = grid.chunk(chunk.flip.min(rows.end) - 1).start;
+            while start >= first_with_rows.max(chunk.end - grid.width) {
+                let (own, after) = (
+                    total(start..(start + length).min(chunk.flip)),
+                    self.suffixes[self.suffixes.len() - 1].1,
+                );
+                self.suffixes.push((start, merge_chunks(&kernel, own, after)));
+                start -= length;
+            }
         }
-
-        let first_with_rows = grid.chunk(rows.start).start;
-        self.running_end = self.running_end.max(first_with_rows);
         while self.running_end < chunk.start.min(rows.end) {
-            let next = total(self.running_end..self.running_end + length);
-            self.running = merge_chunks(&kernel, self.running, next);
+            self.running = merge_chunks(
+                &kernel,
+                self.running,
+                total(self.running_end..self.running_end + length),
+            );
             self.running_end += length;
         }
-
-        let oldest = (chunk.end - grid.width).max(first_with_rows);
-        let newest = grid.chunk(chunk.flip.min(rows.end) - 1);
-        let depth =
-            if oldest > newest.start { 0 } else { ((newest.start - oldest) / length + 1) as usize };
-        for known in self.suffixes.len() - 1..depth {
-            let start = newest.start - known as i64 * length;
-            let next = total(start..(start + length).min(chunk.flip));
-            self.suffixes.push(merge_chunks(&kernel, next, self.suffixes[known]));
-        }
-        merge_chunks(&kernel, self.suffixes[depth], self.running)
+        while self.suffixes.pop_if(|(start, _)| *start < chunk.end - grid.width).is_some() {}
+        merge_chunks(&kernel, self.suffixes[self.suffixes.len() - 1].1, self.running)
     }
 }
 

@@ -31,7 +31,7 @@ def run(data: Any, call: Call) -> Any:
         if isinstance(task.statistic, Aggregate):
             jobs.append(Job(task.statistic, moved))
             continue
-        values = _columns.flat(moved, "the data") if values is None else values
+        values = _series(moved, "the data") if values is None else values
         other = task.other if task.other is None or ndim == 1 else _aligned(task.other, array, axis)
         jobs.append(Job(task.statistic, values, other))
 
@@ -57,11 +57,20 @@ def run(data: Any, call: Call) -> Any:
     )
 
 
+def _series(array: NDArray[Any], name: str) -> Any:
+    """The series along the last axis, end to end; with no copy if it is first or last in memory."""
+    if array.ndim > 1 and not array.flags.c_contiguous:
+        matrix = np.moveaxis(array, -1, 0)
+        if matrix.flags.c_contiguous:
+            return _columns.flat(matrix, name).transposed(matrix[0].size)
+    return _columns.flat(array, name)
+
+
 def _aligned(other: Any, array: NDArray[Any], axis: int) -> Any:
     """The second column of N-D data: of the same shape, or one series along the axis."""
     second = _columns.to_array(other, "the second column")
     if second.shape == array.shape:
-        return _columns.flat(np.moveaxis(second, axis, -1), "the second column")
+        return _series(np.moveaxis(second, axis, -1), "the second column")
     if second.shape == (array.shape[axis],):
         return np.tile(second, array.size // max(second.size, 1))
     raise ValueError(

@@ -1,7 +1,7 @@
 //! A result for every row.
 
-use twostack::Value;
 use twostack::live::{KeyedWindow, LiveWindow};
+use twostack::{ErrorKind, Value};
 
 use super::{refusal, row, too_many_keys};
 use crate::convert::Item;
@@ -61,7 +61,7 @@ impl Rolling {
             self.results[index] = match &mut self.windows[index] {
                 Window::Single(window) => window.push(row),
                 Window::Keyed(window) => match window.push(&item.key, row) {
-                    Err(error) if error.to_string().contains("max_keys") => {
+                    Err(error) if error.kind() == ErrorKind::TooManyKeys => {
                         return Err(too_many_keys(job.args.max_keys, taken));
                     }
                     pushed => pushed,

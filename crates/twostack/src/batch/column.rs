@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::error::refuse;
 use crate::number::Number;
-use crate::simd::Cpu;
+use crate::simd::{Cpu, LANES, Octet};
 use crate::value::Type;
 use crate::{Result, Value};
 
@@ -26,6 +26,8 @@ pub struct Column<'a> {
     data: Data<'a>,
     /// A bit for each row, from the given one.
     validity: Option<(&'a [u8], usize)>,
+    /// How many series take turns in the data. It is 1 unless the column is transposed.
+    stride: usize,
 }
 
 trait Texts: Send + Sync {
@@ -100,7 +102,7 @@ macro_rules! elements {
 
             impl<'a> From<&'a [$type]> for Column<'a> {
                 fn from(values: &'a [$type]) -> Self {
-                    Self { data: Data::$variant(values), validity: None }
+                    Self { data: Data::$variant(values), validity: None, stride: 1 }
                 }
             }
         )+
@@ -164,6 +166,7 @@ impl<'a> Column<'a> {
         Self {
             data: Data::Text(len, Arc::new(TextsFrom(text, std::marker::PhantomData))),
             validity: None,
+            stride: 1,
         }
     }
 
@@ -178,6 +181,28 @@ impl<'a> Column<'a> {
             );
         }
         Ok(Self { validity: Some((bits, offset)), ..self })
+    }
+
+    /// Takes the data as a row-major matrix with `columns` columns, and reads it column after column.
+    /// With [`series_len`](crate::Rolling::series_len), that rolls down the first axis with no copy.
+    ///
+    /// ```
+    /// use twostack::{Column, Rolling, Stat, Window};
+    ///
+    /// let matrix = Column::from(&[1, 10, 2, 20, 4, 40]).transposed(2)?;
+    /// let sums = Rolling::new(Window::expanding()).series_len(3).compute(Stat::sum(), matrix)?;
+    /// assert_eq!(sums.into_floats(), [1.0, 3.0, 7.0, 10.0, 30.0, 70.0]);
+    /// # Ok::<(), twostack::Error>(())
+    /// ```
+    pub fn transposed(self, columns: usize) -> Result<Self> {
+        if self.stride != 1 || !self.len().is_multiple_of(columns) {
+            refuse!(
+                Value,
+                "{} values do not make a matrix of {columns} columns, or are transposed already",
+                self.len()
+            );
+        }
+        Ok(Self { stride: columns.max(1), ..self })
     }
 
     /// How many rows it has.
@@ -206,6 +231,12 @@ impl<'a> Column<'a> {
         for_data!(&self.data, values => kind(values), _ => Type::Text)
     }
 
+    /// Where a row of a transposed column is in the data.
+    fn index(&self, row: usize) -> usize {
+        let series_len = self.len() / self.stride;
+        row % series_len * self.stride + row / series_len
+    }
+
     #[inline(always)]
     fn is_null(&self, row: usize) -> bool {
         self.validity
@@ -214,6 +245,7 @@ impl<'a> Column<'a> {
 
     #[inline(always)]
     pub(crate) fn cell(&self, row: usize) -> Cell<'_> {
+        let row = if self.stride == 1 { row } else { self.index(row) };
         if self.is_null(row) {
             return Cell::Null;
         }
@@ -226,22 +258,25 @@ impl<'a> Column<'a> {
 
     /// The values, if they are float64 without nulls.
     pub(super) fn as_floats(&self) -> Option<&'a [f64]> {
-        match (&self.data, self.validity) {
-            (Data::F64(values), None) => Some(values),
+        match (&self.data, self.validity, self.stride) {
+            (Data::F64(values), None, 1) => Some(values),
             _ => None,
         }
     }
 
     /// The values, if they are int64 without nulls.
     pub(super) fn as_integers(&self) -> Option<&'a [i64]> {
-        match (&self.data, self.validity) {
-            (Data::I64(values), None) => Some(values),
+        match (&self.data, self.validity, self.stride) {
+            (Data::I64(values), None, 1) => Some(values),
             _ => None,
         }
     }
 
     /// Converts `rows` into `floats`: NaN for a null, and 0 for any text.
     pub(super) fn read(&self, cpu: Cpu, rows: Range<usize>, floats: &mut [f64]) {
+        if self.stride != 1 {
+            return self.read_transposed(rows.start, floats);
+        }
         cpu.plain(
             #[inline(always)]
             || {
@@ -261,6 +296,55 @@ impl<'a> Column<'a> {
         );
     }
 
+    fn read_transposed(&self, mut row: usize, mut floats: &mut [f64]) {
+        while !floats.is_empty() {
+            let series;
+            let indexes = (self.index(row)..self.len()).step_by(self.stride);
+            (series, floats) = floats.split_at_mut(indexes.len().min(floats.len()));
+            row += series.len();
+            for_data!(
+                &self.data,
+                values => for (float, index) in series.iter_mut().zip(indexes) {
+                    *float = if self.is_null(index) { f64::NAN } else { values[index].to_float() };
+                },
+                Data::Text(_, texts) => for (float, index) in series.iter_mut().zip(indexes) {
+                    *float = texts.get(index).filter(|_| !self.is_null(index)).map_or(f64::NAN, |_| 0.0);
+                }
+            );
+        }
+    }
+
+    /// If this is a transposed matrix of numbers without nulls: how many series it has.
+    pub(super) fn interleaved(&self) -> Option<usize> {
+        Some(self.stride)
+            .filter(|&stride| stride > 1 && self.validity.is_none() && self.kind() != Type::Text)
+    }
+
+    /// Converts eight [interleaved](Self::interleaved) series from `series` on, starting at `row`.
+    /// Gives the address of the row after the last, and the distance between rows.
+    #[inline(always)]
+    pub(super) fn read_across(
+        &self,
+        series: usize,
+        row: usize,
+        octets: &mut [Octet],
+    ) -> (usize, usize) {
+        let first = row * self.stride + series;
+        for_data!(
+            &self.data,
+            values => {
+                for (octet, row) in octets.iter_mut().zip(values[first..].chunks(self.stride)) {
+                    octet.0.iter_mut().zip(&row[..LANES]).for_each(|(float, value)| *float = value.to_float());
+                }
+                // After the last row come the first rows of the next eight series.
+                let next = Some(first + octets.len() * self.stride).filter(|&next| next < values.len());
+                let (address, size) = address(values, next.unwrap_or(series + LANES) + LANES - 1);
+                (address, size * self.stride)
+            },
+            _ => (0, 0)
+        )
+    }
+
     /// A bound on the size of the integers, less than twice the largest; zero for other types.
     pub(super) fn magnitude(&self, cpu: Cpu) -> u64 {
         cpu.plain(
@@ -271,9 +355,6 @@ impl<'a> Column<'a> {
 
     /// Where a row is stored, and the size of one.
     pub(super) fn address(&self, row: usize) -> (usize, usize) {
-        fn address<T>(values: &[T], row: usize) -> (usize, usize) {
-            (values.as_ptr().wrapping_add(row).addr(), size_of::<T>())
-        }
         for_data!(&self.data, values => address(values, row), _ => (0, 0))
     }
 
@@ -284,12 +365,17 @@ impl<'a> Column<'a> {
             (
                 address,
                 column.len(),
+                column.stride,
                 column.validity.map(|(bits, offset)| (bits.as_ptr().addr(), offset)),
             )
         };
         std::mem::discriminant(&self.data) == std::mem::discriminant(&other.data)
             && identity(self) == identity(other)
     }
+}
+
+fn address<T>(values: &[T], index: usize) -> (usize, usize) {
+    (values.as_ptr().wrapping_add(index).addr(), size_of::<T>())
 }
 
 /// Sets each float to NaN whose bit, counted from `first`, is 0.

@@ -99,6 +99,13 @@ impl<'a> Input<'a> {
         spare
     }
 
+    /// Whether its series can be read side by side; see [`Column::read_across`].
+    pub(super) fn is_interleaved(&self) -> bool {
+        let series = self.column.interleaved().filter(|_| self.floats.get().is_none());
+        !self.layout.is_grouped()
+            && series.is_some_and(|series| series * self.layout.rows == self.layout.len)
+    }
+
     /// Where [`read`](Self::read) will find a place, and the size of a value there.
     pub(super) fn address(&self, place: usize) -> (usize, usize) {
         self.floats.get().map_or_else(

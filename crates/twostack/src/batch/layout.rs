@@ -3,7 +3,7 @@
 //! A row's index in that order is its *place*. Each group is then a run of places, and the engines
 //! need not know that there are groups.
 
-use std::hash::Hash;
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -33,10 +33,20 @@ struct Groups {
 struct Ids(Vec<u32>, usize);
 
 /// A key of a group. Short text is held in place, so that comparing it needs no second lookup.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Label<'a> {
-    Packed(u128),
+    Packed(u64, u64),
     Long(&'a [u8]),
+}
+
+impl Hash for Label<'_> {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match *self {
+            Self::Packed(low, high) => state.write_u128(u128::from(low) | u128::from(high) << 64),
+            Self::Long(text) => state.write(text),
+        }
+    }
 }
 
 impl<'a> Label<'a> {
@@ -44,8 +54,11 @@ impl<'a> Label<'a> {
     #[inline(always)]
     fn of(cell: Cell<'a>) -> Self {
         let text = match cell {
-            Cell::Null => return Self::Packed(1 << 127),
-            Cell::Number(number) => return Self::Packed(number.canonical().order() as u128),
+            Cell::Null => return Self::Packed(0, 1 << 63),
+            Cell::Number(number) => {
+                let number = number.canonical();
+                return Self::Packed(number.value.to_bits(), (number.excess as i16 as u16).into());
+            }
             Cell::Text(text) => text,
         };
         // Two reads that may overlap cover any length without a loop.
@@ -62,7 +75,7 @@ impl<'a> Label<'a> {
                 _ if len == 0 => (0, 0),
                 _ => (u32::from_le_bytes([text[0], text[len / 2], text[len - 1], 0]).into(), 0),
             };
-        Self::Packed(u128::from(low) | u128::from(high | (len as u64) << 56) << 64)
+        Self::Packed(low, high | (len as u64) << 56)
     }
 }
 
@@ -76,7 +89,7 @@ fn identify<K: Copy + Hash + Eq + Send>(
     #[inline(always)]
     fn id<K: Hash + Eq>(known: &mut HashMap<K, u32>, key: K) -> u32 {
         let next = known.len() as u32;
-        *known.entry(key).or_insert(next)
+        known.get(&key).copied().unwrap_or_else(|| *known.entry(key).or_insert(next))
     }
     let mut ids = vec![0; rows];
     let size = workers.parts(rows, 1 << 16)[0].len().max(1);

@@ -18,6 +18,7 @@ mod sweep;
 mod threads;
 mod tiles;
 mod times;
+mod transpose;
 mod writer;
 
 use std::borrow::Borrow;

@@ -255,6 +255,7 @@ impl<'a> Plan<'a> {
                         self.window.first_row as i64,
                     );
                     runners.push(kernel.runner(FoldJob {
+                        cpu: self.cpu,
                         x,
                         y,
                         origin,

@@ -30,8 +30,8 @@ pub(crate) struct Stretch {
 pub(crate) struct Tile<'a> {
     pub grid: Grid,
     pub stretches: &'a [Stretch],
-    /// How many blocks or chunks each lane has.
-    pub blocks: usize,
+    /// How many rows each lane has: whole blocks, or one chunk.
+    pub rows: usize,
     /// The two columns: the rows one window before the first block, and then the blocks.
     pub x: &'a [Octet],
     pub y: &'a [Octet],
@@ -39,8 +39,9 @@ pub(crate) struct Tile<'a> {
     pub current: &'a [Octet],
     /// Whether no row of any of them is missing.
     pub dense: bool,
-    /// The memory to fetch meanwhile, each as an address and the size of a value: the two columns of
-    /// the next tile, and the place for this one's results. Arithmetic then hides the wait for it.
+    /// The memory to fetch meanwhile, each as an address and the bytes to move on by for a row of the
+    /// tile: the two columns of the next tile, and the place for this one's results. Arithmetic then
+    /// hides the wait for it.
     pub ahead: [(usize, usize); 3],
 }
 
@@ -148,7 +149,12 @@ impl<K: Kernel> KernelSweep<K> {
 
 /// Reads a state whose first `skip` fields were not stored.
 #[inline(always)]
-fn load<K: Kernel, V: Lane>(kernel: &K, fields: &[Octet], skip: usize, part: usize) -> K::State<V> {
+pub(super) fn load<K: Kernel, V: Lane>(
+    kernel: &K,
+    fields: &[Octet],
+    skip: usize,
+    part: usize,
+) -> K::State<V> {
     let mut state = kernel.empty();
     for (value, field) in state.as_mut()[skip..].iter_mut().zip(&fields[..K::FLOAT_FIELDS - skip]) {
         *value = V::load(field, part);
@@ -157,14 +163,19 @@ fn load<K: Kernel, V: Lane>(kernel: &K, fields: &[Octet], skip: usize, part: usi
 }
 
 #[inline(always)]
-fn store<K: Kernel, V: Lane>(state: K::State<V>, fields: &mut [Octet], skip: usize, part: usize) {
+pub(super) fn store<K: Kernel, V: Lane>(
+    state: K::State<V>,
+    fields: &mut [Octet],
+    skip: usize,
+    part: usize,
+) {
     for (value, field) in state.as_ref()[skip..].iter().zip(&mut fields[..K::FLOAT_FIELDS - skip]) {
         value.store(field, part);
     }
 }
 
 #[inline(always)]
-fn sample<K: Kernel, V: Lane, const DENSE: bool>(
+pub(super) fn sample<K: Kernel, V: Lane, const DENSE: bool>(
     kernel: &K,
     [x, y]: [&Octet; 2],
     part: usize,
@@ -223,8 +234,14 @@ impl<K: Kernel> Passes<'_, K> {
         for (start, stretch) in starts.0.iter_mut().zip(tile.stretches) {
             *start = (stretch.chunk.start + tile.grid.origin) as f64;
         }
-        let mut ahead = tile.ahead.map(|(address, size)| (address, size * V::WIDTH));
-        let all = tile.blocks * length;
+        let mut ahead = tile.ahead.map(|(address, step)| (address, step * V::WIDTH / LANES));
+        // The rows one window back have left the cache, if the window is wide.
+        let behind = |(address, step): (usize, usize)| {
+            (address.wrapping_sub((tile.grid.width as usize).wrapping_mul(step / V::WIDTH)), step)
+        };
+        let (mut older_x, mut older_y, wide) =
+            (behind(ahead[0]), behind(ahead[1]), tile.grid.is_chunked());
+        let all = tile.rows;
         let (x, y) = (&tile.x[..length + all], &tile.y[..length + all]);
         let (current, results) = (&tile.current[..all], &mut results[..all]);
 
@@ -249,7 +266,9 @@ impl<K: Kernel> Passes<'_, K> {
                     if DENSE {
                         running.as_mut()[0] = V::splat(length as f64);
                     }
-                    store::<K, V>(running, totals, 0, part);
+                    if wide {
+                        store::<K, V>(running, totals, 0, part);
+                    }
                 }
 
                 let Some(seeds) = seeds else { continue };
@@ -278,6 +297,12 @@ impl<K: Kernel> Passes<'_, K> {
                         &sample::<K, V, DENSE>(&kernel, [&x[row], &y[row]], part, at),
                     );
                     fetch::<V>(&mut ahead[2]);
+                    if wide {
+                        fetch::<V>(&mut older_x);
+                        if kernel.paired() {
+                            fetch::<V>(&mut older_y);
+                        }
+                    }
                 }
             }
             first += length;

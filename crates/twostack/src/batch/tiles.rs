@@ -1,4 +1,4 @@
-//! Cuts row windows into stretches, and moves those in and out of the lanes.
+//! Cuts row windows into stretches, and takes those through the sweeps eight at a time.
 //!
 //! Each column is transposed once for all the statistics that read it.
 
@@ -8,9 +8,10 @@ use super::input::Input;
 use super::layout::Layout;
 use super::sweep::{Stretch, Sweep, Tile};
 use super::threads::Pulse;
+use super::transpose::{Across, Untranspose, read};
 use super::writer::Writer;
 use crate::Result;
-use crate::simd::{Cpu, LANES, Lane, Octet, Work};
+use crate::simd::{Cpu, LANES, Octet};
 use crate::window::{Chunk, Grid};
 
 /// About how many rows of narrow windows a lane takes at once: few enough to stay in the L1 cache.
@@ -37,6 +38,7 @@ struct Transposed {
     tile: Vec<Octet>,
     current: Vec<Octet>,
     dense: bool,
+    ahead: (usize, usize),
 }
 
 pub(super) struct Tiler<'a, 'w> {
@@ -92,108 +94,102 @@ impl<'a, 'w> Tiler<'a, 'w> {
         places: Range<usize>,
         pulse: &mut Pulse<'_>,
     ) -> Result<()> {
-        let Grid { width, shift, .. } = self.grid;
-        let blocks =
-            (places.len().div_ceil(LANES).min(STRETCH) as u64).div_ceil(width as u64) as i64;
-        for (group, part) in layout.groups(places) {
-            let (grid, wanted) =
-                (self.grid.starting_at(group.start), part.start + shift..part.end + shift);
-            let mut add = |chunk: Chunk| {
-                let wanted = wanted.start.max(chunk.start)..wanted.end.min(chunk.end);
-                self.add(Stretch { group: group.clone(), chunk, wanted });
-                pulse.beat((chunk.end - chunk.start) as usize).map(|()| chunk.end)
-            };
-            let mut next = grid.chunk(wanted.start).start;
-            if grid.is_chunked() {
-                let mut earlier = grid.chunk(group.start.max(next + 1 - width)).start;
-                while earlier < next.min(group.end) {
-                    earlier = add(grid.chunk(earlier))?;
-                }
-            }
-            while next < wanted.end {
-                let run = Chunk { flip: next, start: next, end: next + blocks * width };
-                next = add(if grid.is_chunked() { grid.chunk(next) } else { run })?;
+        let Grid { width, .. } = self.grid;
+        let blocks = (places.len().div_ceil(LANES).min(STRETCH) as u64).div_ceil(width as u64);
+        // Stretches of whole cache lines put every lane's loads and stores on cache lines.
+        let lined = blocks.next_multiple_of(LANES as u64 >> width.trailing_zeros().min(3));
+        let rows = if blocks >= 4 { lined } else { blocks } as i64 * width;
+        let mut used = self.inputs.iter().zip(&self.columns).filter(|(_, column)| column.is_some());
+        let interleaved = used.all(|(input, _)| input.is_interleaved())
+            && !self.grid.is_chunked()
+            && layout.rows >= LANES;
+
+        let mut done = 0;
+        for (group, part) in layout.groups(places.clone()) {
+            let eight = group.start + (LANES * layout.rows) as i64;
+            if interleaved && part == group && group.start >= done && eight <= places.end as i64 {
+                self.flush();
+                self.side_by_side(group, rows, pulse)?;
+                done = eight;
+            } else if group.start >= done {
+                self.in_turn(group, part, rows, pulse)?;
             }
         }
         self.flush();
         Ok(())
     }
 
-    fn add(&mut self, stretch: Stretch) {
-        self.stretches.push(stretch);
-        if self.stretches.len() == LANES {
-            self.flush();
+    /// Queues `part` of a group as stretches of `rows` rows, or of one chunk.
+    fn in_turn(
+        &mut self,
+        group: Range<i64>,
+        part: Range<i64>,
+        rows: i64,
+        pulse: &mut Pulse<'_>,
+    ) -> Result<()> {
+        let grid = self.grid.starting_at(group.start);
+        let wanted = part.start + grid.shift..part.end + grid.shift;
+        let mut add = |chunk: Chunk| {
+            let wanted = wanted.start.max(chunk.start)..wanted.end.min(chunk.end);
+            self.stretches.push(Stretch { group: group.clone(), chunk, wanted });
+            if self.stretches.len() == LANES {
+                self.flush();
+            }
+            pulse.beat((chunk.end - chunk.start) as usize)
+        };
+        let mut next = grid.chunk(wanted.start);
+        if !grid.is_chunked() {
+            let starts = (next.start..wanted.end).step_by(rows as usize);
+            return starts
+                .map(|start| Chunk { flip: start, start, end: start + rows })
+                .try_for_each(add);
         }
+        let mut earlier = grid.chunk(group.start.max(next.start + 1 - grid.width));
+        while earlier.start < next.start.min(group.end) {
+            add(earlier)?;
+            earlier = grid.after(earlier);
+        }
+        while next.start < wanted.end {
+            add(next)?;
+            next = grid.after(next);
+        }
+        Ok(())
     }
 
+    /// Sweeps the queued stretches.
     fn flush(&mut self) {
-        let Self { cpu, grid, stretches, spare, .. } = self;
-        let (cpu, grid, length) = (*cpu, *grid, grid.chunk as usize);
+        let (cpu, grid, length) = (self.cpu, self.grid, self.grid.chunk as usize);
         let Some(longest) =
-            stretches.iter().map(|stretch| stretch.wanted.end - stretch.chunk.start).max()
+            self.stretches.iter().map(|stretch| stretch.wanted.end - stretch.chunk.start).max()
         else {
             return;
         };
-        let blocks = if grid.is_chunked() { 1 } else { (longest as usize).div_ceil(length) };
-        let rows = blocks * length;
-
-        for (index, (input, column)) in self.inputs.iter().zip(&mut self.columns).enumerate() {
-            let Some(Transposed { tile, current, dense }) = column else { continue };
-            let mut read =
-                |shift: i64, tile: &mut [Octet]| read(cpu, input, stretches, shift, spare, tile);
-            tile.resize((length + rows).next_multiple_of(LANES), Octet::default());
-            *dense = match grid.is_chunked() {
-                true => read(-grid.width, &mut tile[..length]) & read(0, &mut tile[length..]),
-                false => read(-grid.width, tile),
-            };
-            if grid.shift != 0
-                && self.statistics.iter().any(|swept| swept.needs_current && swept.x == index)
-            {
-                current.resize(rows.next_multiple_of(LANES), Octet::default());
-                *dense &= read(-grid.shift, current);
-            }
-        }
-
-        self.results.resize(rows.next_multiple_of(LANES), Octet::default());
+        let rows =
+            if grid.is_chunked() { length } else { (longest as usize).next_multiple_of(length) };
+        let (stretches, mut spare) =
+            (std::mem::take(&mut self.stretches), std::mem::take(&mut self.spare));
         let next = stretches[stretches.len() - 1].chunk.end.max(0) as usize;
+        self.load(rows, |input, shift, tile| {
+            let (address, size) = input.address(next);
+            (read(cpu, input, &stretches, shift, &mut spare, tile), (address, size * LANES))
+        });
+
         let is_whole = |stretch: &Stretch| {
             stretch.wanted == (stretch.chunk.start..stretch.chunk.start + rows as i64)
         };
         let all_wanted =
             rows >= LANES && stretches.len() == LANES && stretches.iter().all(is_whole);
-        for swept in &mut self.statistics {
-            let (Some(x), Some(y), writer) =
-                (&self.columns[swept.x], &self.columns[swept.y], &mut self.writers[swept.writer])
-            else {
-                continue;
-            };
-            let current = if x.current.is_empty() { &x.tile[length..] } else { &x.current };
-            let ahead = [
-                self.inputs[swept.x].address(next),
-                self.inputs[swept.y].address(next),
-                writer.next_address(),
-            ];
-            let tile = Tile {
-                grid,
-                stretches,
-                blocks,
-                x: &x.tile,
-                y: &y.tile,
-                current,
-                dense: x.dense && y.dense,
-                ahead,
-            };
-            let any_missing = swept.sweep.run(&tile, &mut self.table, &mut self.results);
+        let mut staged = std::mem::take(&mut self.staged);
+        self.sweep(&stretches, rows, LANES, |writer, results, any_missing| {
             if all_wanted {
-                writer.push_by_lane(&self.results[..rows], any_missing);
-                continue;
+                return writer.push_by_lane(&results[..rows], rows, any_missing);
             }
             // An odd number of cache lines for each lane keeps the lanes in different cache sets.
-            let stride = (self.results.len() / LANES) | 1;
-            self.staged.resize(stride * LANES, Octet::default());
-            cpu.run(Untranspose(&self.results, &mut self.staged));
+            let stride = (results.len() / LANES) | 1;
+            staged.resize(stride * LANES, Octet::default());
+            cpu.run(Untranspose(results, &mut staged));
             for (Stretch { chunk, wanted, .. }, staged) in
-                stretches.iter().zip(self.staged.chunks(stride))
+                stretches.iter().zip(staged.chunks(stride))
             {
                 if !wanted.is_empty() {
                     let wanted =
@@ -201,121 +197,108 @@ impl<'a, 'w> Tiler<'a, 'w> {
                     writer.push(&Octet::flatten(staged)[wanted]);
                 }
             }
-        }
-        stretches.clear();
-    }
-}
-
-/// Fills `tile` with the rows that lie `shift` after each stretch's, as far as the stretch and its
-/// group go, and with NaN elsewhere. Says whether no row is missing.
-fn read(
-    cpu: Cpu,
-    input: &Input<'_>,
-    stretches: &[Stretch],
-    shift: i64,
-    spare: &mut [Vec<f64>; LANES],
-    tile: &mut [Octet],
-) -> bool {
-    let mut lanes = [(0, &[][..]); LANES];
-    for ((lane, Stretch { group, chunk, .. }), spare) in lanes.iter_mut().zip(stretches).zip(spare)
-    {
-        let first = chunk.start + shift;
-        // A block's last chunk is short. What follows it belongs to the next, and is left out.
-        let short = chunk.end - chunk.start < tile.len() as i64 && chunk.flip != chunk.start;
-        let end = if short { chunk.end + shift } else { first + tile.len() as i64 };
-        let rows = first.max(group.start)..end.min(group.end);
-        if !rows.is_empty() {
-            *lane = (
-                (rows.start - first) as usize,
-                input.read(rows.start as usize..rows.end as usize, spare),
-            );
-        }
-    }
-    let first = lanes[0];
-    lanes[stretches.len()..].fill(first);
-    cpu.run(Transpose { lanes, tile })
-}
-
-struct Transpose<'a> {
-    /// For each lane: how many rows are missing at its start, and the values that follow.
-    lanes: [(usize, &'a [f64]); LANES],
-    tile: &'a mut [Octet],
-}
-
-impl Work for Transpose<'_> {
-    /// Whether no row is missing.
-    type Output = bool;
-
-    #[inline(always)]
-    fn run<V: Lane>(self) -> bool {
-        let lanes = self.lanes;
-        // The squares that every lane fills need no padding.
-        let first = lanes.iter().map(|(skip, _)| skip.div_ceil(LANES)).max().unwrap_or(0);
-        let end = lanes
-            .iter()
-            .map(|(skip, values)| (skip + values.len()) / LANES)
-            .min()
-            .unwrap_or(0)
-            .max(first);
-        let whole = lanes.map(|(skip, values)| match first < end {
-            true => &values[first * LANES - skip..].as_chunks::<LANES>().0[..end - first],
-            false => &[],
         });
-        let mut present = V::everywhere();
-        for (index, square) in self.tile.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
-            if (first..end).contains(&index) {
-                transpose::<V>(across(&whole, index - first), square);
-                // A sum shows any NaN. Infinities of both signs only cost a tile its dense path.
-                for part in 0..LANES / V::WIDTH {
-                    let mut sum = V::load(&square[0], part);
-                    for row in &square[1..] {
-                        sum = sum + V::load(row, part);
-                    }
-                    present = V::and(present, sum.is_number());
-                }
-                continue;
-            }
-            let mut padded = [[f64::NAN; LANES]; LANES];
-            for (padded, (skip, values)) in padded.iter_mut().zip(lanes) {
-                let offset = (index * LANES).wrapping_sub(skip);
-                if let Some(full) = values.get(offset..).and_then(<[f64]>::first_chunk) {
-                    *padded = *full;
-                } else if offset.wrapping_add(LANES) < values.len() + LANES {
-                    for (row, value) in padded.iter_mut().enumerate() {
-                        *value = values.get(offset.wrapping_add(row)).copied().unwrap_or(f64::NAN);
-                    }
-                }
-            }
-            transpose::<V>(padded.each_ref(), square);
-        }
-        first == 0 && end * LANES == self.tile.len() && V::is_everywhere(present)
+        (self.stretches, self.spare, self.staged) = (stretches, spare, staged);
+        self.stretches.clear();
     }
-}
 
-#[inline(always)]
-fn transpose<V: Lane>(from: [&[f64; LANES]; LANES], [a, b, c, d, e, f, g, h]: &mut [Octet; LANES]) {
-    V::transpose(
-        from,
-        [&mut a.0, &mut b.0, &mut c.0, &mut d.0, &mut e.0, &mut f.0, &mut g.0, &mut h.0],
-    );
-}
+    /// Sweeps `group` and the seven after it, which are neighbouring columns of a matrix, one in
+    /// each lane. A row of the matrix is then a row of the tile as it stands.
+    fn side_by_side(&mut self, group: Range<i64>, step: i64, pulse: &mut Pulse<'_>) -> Result<()> {
+        let (cpu, grid, len) = (self.cpu, self.grid, group.end - group.start);
+        let mut next = 0;
+        while next < len {
+            let start = grid.flip(next + grid.shift);
+            let skip = next + grid.shift - start;
+            // Results are written in squares, so no piece may have fewer than eight.
+            let count = (step - skip).max(LANES as i64);
+            let count = if len - next - count < LANES as i64 { len - next } else { count };
+            let rows = ((skip + count) as usize).next_multiple_of(grid.width as usize);
+            self.load(rows, |input, shift, tile| {
+                let first = start + shift;
+                let [from, to] =
+                    [0, len].map(|row| (row - first).clamp(0, tile.len() as i64) as usize);
+                let (series, row) =
+                    ((group.start / len) as usize, first.clamp(0, len - 1) as usize);
+                cpu.run(Across { column: &input.column, series, row, tile, present: from..to })
+            });
+            let stretches: [Stretch; LANES] = std::array::from_fn(|lane| {
+                let start = group.start + lane as i64 * len + start;
+                Stretch {
+                    group: 0..0,
+                    chunk: Chunk { flip: start, start, end: start },
+                    wanted: 0..0,
+                }
+            });
+            self.sweep(&stretches, rows, 0, |writer, results, any_missing| {
+                writer.push_by_lane(
+                    &results[skip as usize..(skip + count) as usize],
+                    len as usize,
+                    any_missing,
+                );
+            });
+            next += count;
+            pulse.beat(LANES * count as usize)?;
+        }
+        Ok(())
+    }
 
-#[inline(always)]
-fn across<'a>(
-    [a, b, c, d, e, f, g, h]: &[&'a [[f64; LANES]]; LANES],
-    index: usize,
-) -> [&'a [f64; LANES]; LANES] {
-    [&a[index], &b[index], &c[index], &d[index], &e[index], &f[index], &g[index], &h[index]]
-}
+    /// Fills each column's tile for `rows` windows in each lane. `read` fills a part of one with the
+    /// rows that lie some shift after the lanes' own, and gives its density and what to fetch next.
+    fn load(
+        &mut self,
+        rows: usize,
+        mut read: impl FnMut(&Input<'_>, i64, &mut [Octet]) -> (bool, (usize, usize)),
+    ) {
+        let (grid, length) = (self.grid, self.grid.chunk as usize);
+        for (index, (input, column)) in self.inputs.iter().zip(&mut self.columns).enumerate() {
+            let Some(Transposed { tile, current, dense, ahead }) = column else { continue };
+            tile.resize((length + rows).next_multiple_of(LANES), Octet::default());
+            let (older, newer) = tile.split_at_mut(
+                if grid.is_chunked() { length } else { length + rows }.next_multiple_of(LANES),
+            );
+            (*dense, *ahead) = read(input, -grid.width, older);
+            if grid.is_chunked() {
+                *dense &= read(input, 0, newer).0;
+            }
+            if grid.shift != 0
+                && self.statistics.iter().any(|swept| swept.needs_current && swept.x == index)
+            {
+                current.resize(rows.next_multiple_of(LANES), Octet::default());
+                *dense &= read(input, -grid.shift, current).0;
+            }
+        }
+    }
 
-/// See [`Octet::untranspose`].
-struct Untranspose<'a>(&'a [Octet], &'a mut [Octet]);
-
-impl Work for Untranspose<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run<V: Lane>(self) {
-        Octet::untranspose::<V>(self.0, self.1);
+    /// Runs each statistic on the loaded tiles, and has `write` put its results away. Those of one
+    /// row of the tile take up `spread` slots from the writer's next.
+    fn sweep(
+        &mut self,
+        stretches: &[Stretch],
+        rows: usize,
+        spread: usize,
+        mut write: impl FnMut(&mut Writer<'w>, &[Octet], bool),
+    ) {
+        let (grid, length) = (self.grid, self.grid.chunk as usize);
+        self.results.resize(rows.next_multiple_of(LANES), Octet::default());
+        for swept in &mut self.statistics {
+            let (Some(x), Some(y)) = (&self.columns[swept.x], &self.columns[swept.y]) else {
+                continue;
+            };
+            let writer = &mut self.writers[swept.writer];
+            let (address, size) = writer.next_address();
+            let tile = Tile {
+                grid,
+                stretches,
+                rows,
+                x: &x.tile,
+                y: &y.tile,
+                current: if x.current.is_empty() { &x.tile[length..] } else { &x.current },
+                dense: x.dense && y.dense,
+                ahead: [x.ahead, y.ahead, (address, size * spread)],
+            };
+            let any_missing = swept.sweep.run(&tile, &mut self.table, &mut self.results);
+            write(writer, &self.results, any_missing);
+        }
     }
 }

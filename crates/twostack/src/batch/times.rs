@@ -254,48 +254,60 @@ impl Work for TickSpans<'_> {
     fn run<V: Lane>(self) {
         let Self { stride, ticks, rows, stops_at_row, base, spans } = self;
         let own = &ticks[rows.clone()];
-        count_before::<V>(ticks, own, stride.first, spans, |span, count| span.start = base + count);
+        count_before::<V>(ticks, rows.clone(), stride.first, spans, |span, count| {
+            span.start = base + count
+        });
         if !stops_at_row {
-            count_before::<V>(ticks, own, stride.end, spans, |span, count| span.end = base + count);
+            count_before::<V>(ticks, rows.clone(), stride.end, spans, |span, count| {
+                span.end = base + count
+            });
         }
-        let (mut split, mut next_flip) = (0, i64::MIN);
-        for ((row, span), &tick) in rows.zip(spans).zip(own) {
-            let end = if stops_at_row { base + row as i64 + 1 } else { span.end };
-            if tick >= next_flip {
-                let anchor = tick + stride.lead - (tick + stride.lead).rem_euclid(stride.period);
-                next_flip = anchor + stride.period - stride.lead;
-                let near = (end - base).max(1) as usize - 1;
-                split = base
-                    + crate::window::seek(|index| ticks[index], 0..ticks.len(), near, anchor)
-                        as i64;
+        let mut index = 0;
+        while let Some(&tick) = own.get(index) {
+            let anchor = tick + stride.lead - (tick + stride.lead).rem_euclid(stride.period);
+            let near =
+                if stops_at_row { rows.start + index } else { (spans[index].end - base) as usize };
+            let split =
+                base + crate::window::seek(|row| ticks[row], 0..ticks.len(), near, anchor) as i64;
+            let (next_flip, mut end) =
+                (anchor + stride.period - stride.lead, base + (rows.start + index) as i64);
+            for (span, _) in spans[index..]
+                .iter_mut()
+                .zip(&own[index..])
+                .take_while(|(_, tick)| **tick < next_flip)
+            {
+                (index, end) = (index + 1, end + 1);
+                if stops_at_row {
+                    // Such a window holds both its row and its anchor.
+                    (span.split, span.end) = (split, end);
+                } else {
+                    *span = Span::new(span.start, split, span.end);
+                }
             }
-            // A window that stops at its row holds both that row and its anchor.
-            *span = if stops_at_row {
-                Span { split, end, ..*span }
-            } else {
-                Span::new(span.start, split, end)
-            };
         }
     }
 }
 
-/// Gives each span, through `set`, how many `ticks` are less than its `own` plus `offset`.
+/// Gives each span, through `set`, how many `ticks` are less than its row's plus `offset`.
 ///
 /// Moving an edge one row at a time mispredicts a branch on most rows of irregular times. This
 /// counts eight at once, and runs four stretches together to hide the wait for each count.
 #[inline(always)]
 fn count_before<V: Lane>(
     ticks: &[i64],
-    own: &[i64],
+    rows: Range<usize>,
     offset: i64,
     spans: &mut [Span],
     set: impl Fn(&mut Span, i64),
 ) {
     const STREAMS: usize = 4;
+    let own = &ticks[rows.clone()];
     let (stretch, spans) =
         (if own.len() < 64 { 0 } else { own.len() / STREAMS }, &mut spans[..own.len()]);
-    let first =
-        |stream: usize| ticks.partition_point(|&tick| tick < own[stream * stretch] + offset);
+    let first = |stream: usize| {
+        let near = rows.start + stream * stretch;
+        crate::window::seek(|index| ticks[index], 0..ticks.len(), near, ticks[near] + offset)
+    };
     let mut counts = if stretch == 0 { [first(0); STREAMS] } else { std::array::from_fn(first) };
     for index in 0..stretch {
         for (stream, count) in counts.iter_mut().enumerate() {

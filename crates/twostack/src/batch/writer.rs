@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::simd::{Cpu, Lane, Octet, Slots, Work};
+use crate::simd::{Cpu, LANES, Lane, Octet, Slots, Work};
 
 /// A float type of results, with a NaN of its own to mark a null until the bitmap is made.
 pub(super) trait Raw: Copy + Send + Sync {
@@ -42,7 +42,7 @@ pub(super) enum Sink<'a> {
 pub(crate) struct Writer<'a> {
     sink: Sink<'a>,
     cpu: Cpu,
-    next: usize,
+    first_row: usize,
     /// The rows among which there are marks, if marks are in use. Most results have few, and the
     /// bitmap of the others is made without reading them again.
     marked: Option<Vec<Range<usize>>>,
@@ -50,10 +50,11 @@ pub(crate) struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     pub(super) fn new(sink: Sink<'a>, cpu: Cpu, first_row: usize, marks: bool) -> Self {
-        Self { sink, cpu, next: first_row, marked: marks.then(Vec::new) }
+        Self { sink, cpu, first_row, marked: marks.then(Vec::new) }
     }
 
     pub(super) fn push(&mut self, results: &[f64]) {
+        self.note(results, self.row()..self.row() + results.len(), true);
         self.cpu.plain(
             #[inline(always)]
             || match &mut self.sink {
@@ -61,13 +62,12 @@ impl<'a> Writer<'a> {
                 Sink::Float32(slots) => slots.extend(results, narrow),
             },
         );
-        self.note(results, true);
     }
 
-    /// Appends the first lane of `results`, then the second, and so on. There must be at least
-    /// eight. Unless `any_missing`, they are known to hold no mark.
-    pub(super) fn push_by_lane(&mut self, results: &[Octet], any_missing: bool) {
-        struct ByLane<'a, 'w>(&'a mut Sink<'w>, &'a [Octet]);
+    /// Writes each lane of `results` to its own run of `run` rows; see [`Slots::extend_by_lane`].
+    /// Unless `any_missing`, they are known to hold no mark.
+    pub(super) fn push_by_lane(&mut self, results: &[Octet], run: usize, any_missing: bool) {
+        struct ByLane<'a, 'w>(&'a mut Sink<'w>, &'a [Octet], usize);
 
         impl Work for ByLane<'_, '_> {
             type Output = ();
@@ -75,14 +75,16 @@ impl<'a> Writer<'a> {
             #[inline(always)]
             fn run<V: Lane>(self) {
                 match self.0 {
-                    Sink::Float(slots) => slots.extend_by_lane::<V>(self.1, |result| result),
-                    Sink::Float32(slots) => slots.extend_by_lane::<V>(self.1, narrow),
+                    Sink::Float(slots) => {
+                        slots.extend_by_lane::<V>(self.1, self.2, |result| result)
+                    }
+                    Sink::Float32(slots) => slots.extend_by_lane::<V>(self.1, self.2, narrow),
                 }
             }
         }
 
-        self.cpu.run(ByLane(&mut self.sink, results));
-        self.note(Octet::flatten(results), any_missing);
+        self.note(Octet::flatten(results), self.row()..self.row() + LANES * run, any_missing);
+        self.cpu.run(ByLane(&mut self.sink, results, run));
     }
 
     /// Where the next result will go, and the size of one.
@@ -93,18 +95,24 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Counts `results` as written, and notes their rows if there is a mark among them.
+    /// The row that the next result is for, or the first row of runs that are being filled.
+    fn row(&self) -> usize {
+        match &self.sink {
+            Sink::Float(slots) => self.first_row + slots.written(),
+            Sink::Float32(slots) => self.first_row + slots.written(),
+        }
+    }
+
+    /// Notes the `rows` among which `results` go, if they hold a mark.
     #[inline]
-    fn note(&mut self, results: &[f64], any_missing: bool) {
-        let rows = self.next..self.next + results.len();
-        self.next = rows.end;
+    fn note(&mut self, results: &[f64], rows: Range<usize>, any_missing: bool) {
         let Some(marked) = self.marked.as_mut().filter(|_| any_missing) else { return };
         if self.cpu.plain(
             #[inline(always)]
             || results.iter().fold(0, |found, result| found | u64::from(result.is_mark())) != 0,
         ) {
             let start =
-                marked.pop_if(|last| last.end == rows.start).map_or(rows.start, |last| last.start);
+                marked.pop_if(|last| last.end >= rows.start).map_or(rows.start, |last| last.start);
             marked.push(start..rows.end);
         }
     }

@@ -3,47 +3,50 @@
 use super::{Kernel, Sample};
 use crate::simd::Lane;
 
-/// The maximum, or the minimum as the maximum of the negated values.
-/// State: count, the greatest value, its excess.
+/// The maximum, or the minimum. State: count, the extreme, its excess.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Extreme {
-    sign: f64,
-}
+pub(crate) struct Extreme<const MAX: bool>;
 
-impl Extreme {
-    pub(crate) const MAX: Self = Self { sign: 1.0 };
-    pub(crate) const MIN: Self = Self { sign: -1.0 };
+pub(crate) const GREATEST: Extreme<true> = Extreme;
+pub(crate) const LEAST: Extreme<false> = Extreme;
+
+impl<const MAX: bool> Extreme<MAX> {
+    /// The extreme of no values.
+    const NONE: f64 = if MAX { f64::NEG_INFINITY } else { f64::INFINITY };
+
+    #[inline(always)]
+    fn of<V: Lane>(a: V, b: V) -> V {
+        if MAX { a.max(b) } else { a.min(b) }
+    }
 
     /// True where the extreme of `older` is also the earliest extreme of the two together.
     #[inline(always)]
     fn older_wins<V: Lane>(older: [V; 3], newer: [V; 3]) -> V::Mask {
-        let holds = V::and(older[1].max(newer[1]).same_bits(older[1]), V::zero().lt(older[0]));
+        let holds =
+            V::and(Self::of(older[1], newer[1]).same_bits(older[1]), V::zero().lt(older[0]));
         if !V::EXACT {
             return holds;
         }
         // Of two integers that round to one float, the one with less excess is the greater.
-        let beaten = V::splat(1.0).only(V::and(older[1].eq(newer[1]), newer[2].lt(older[2])));
-        V::and(holds, beaten.is_zero())
+        let by_excess = if MAX { newer[2].lt(older[2]) } else { older[2].lt(newer[2]) };
+        V::and(holds, V::splat(1.0).only(V::and(older[1].eq(newer[1]), by_excess)).is_zero())
     }
 }
 
-impl Kernel for Extreme {
+impl<const MAX: bool> Kernel for Extreme<MAX> {
     type State<V: Lane> = [V; 3];
     const FLOAT_FIELDS: usize = 2;
     const GIVES_NAN: bool = false;
 
     #[inline(always)]
     fn empty<V: Lane>(&self) -> [V; 3] {
-        [V::zero(), V::splat(f64::NEG_INFINITY), V::zero()]
+        [V::zero(), V::splat(Self::NONE), V::zero()]
     }
 
     #[inline(always)]
     fn unit<V: Lane>(&self, sample: &Sample<V>) -> [V; 3] {
-        let sign = V::splat(self.sign);
-        let value = V::select(sample.present, sample.x * sign, V::splat(f64::NEG_INFINITY));
-        let excess =
-            if V::EXACT { (sample.x_excess * sign).only(sample.present) } else { V::zero() };
-        [sample.count(), value, excess]
+        let value = V::select(sample.present, sample.x, V::splat(Self::NONE));
+        [sample.count(), value, sample.x_excess.only(sample.present)]
     }
 
     #[inline(always)]
@@ -52,25 +55,25 @@ impl Kernel for Extreme {
             true => V::select(Self::older_wins(older, newer), older[2], newer[2]),
             false => V::zero(),
         };
-        [older[0] + newer[0], older[1].max(newer[1]), excess]
+        [older[0] + newer[0], Self::of(older[1], newer[1]), excess]
     }
 
     #[inline(always)]
     fn finish<V: Lane>(&self, state: [V; 3], _: &Sample<V>) -> V {
-        state[1] * V::splat(self.sign)
+        state[1]
     }
 
     #[inline(always)]
     fn excess<V: Lane>(&self, state: [V; 3]) -> V {
-        state[2] * V::splat(self.sign)
+        state[2]
     }
 }
 
-/// Where an extreme first occurs. State: count, the greatest value, its position, its excess.
+/// Where an extreme first occurs. State: count, the extreme, its position, its excess.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Position(pub Extreme);
+pub(crate) struct Position<const MAX: bool>(pub Extreme<MAX>);
 
-impl Kernel for Position {
+impl<const MAX: bool> Kernel for Position<MAX> {
     type State<V: Lane> = [V; 4];
     const FLOAT_FIELDS: usize = 3;
     const GIVES_NAN: bool = false;
@@ -91,7 +94,7 @@ impl Kernel for Position {
     fn combine<V: Lane>(&self, older: [V; 4], newer: [V; 4]) -> [V; 4] {
         let (a, b) = ([older[0], older[1], older[3]], [newer[0], newer[1], newer[3]]);
         let [count, value, excess] = self.0.combine(a, b);
-        [count, value, V::select(Extreme::older_wins(a, b), older[2], newer[2]), excess]
+        [count, value, V::select(Extreme::<MAX>::older_wins(a, b), older[2], newer[2]), excess]
     }
 
     #[inline(always)]

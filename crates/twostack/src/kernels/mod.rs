@@ -11,7 +11,7 @@ mod sums;
 
 pub(crate) use comoments::{Comoments, Relation};
 pub(crate) use drawdown::Drawdown;
-pub(crate) use extremes::{Edge, Extreme, Position};
+pub(crate) use extremes::{Edge, GREATEST, LEAST, Position};
 pub(crate) use moments::{Kurtosis, Moments, Skewness, Spread};
 pub(crate) use product::Product;
 pub(crate) use sums::{Tally, Total, Weighted};

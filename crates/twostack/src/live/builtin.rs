@@ -60,7 +60,7 @@ impl Sealed for Stat {
         Ok(Builtin { stat: self, methods, least, policy, origin, seen: Seen::default() })
     }
 
-    #[inline]
+    #[inline(always)]
     fn admit<'a>(rules: &mut Builtin, Row { value, other, .. }: Row) -> Result<Cell>
     where
         Self: 'a,
@@ -94,7 +94,7 @@ impl Sealed for Stat {
 
 impl Builtin {
     /// What has been seen once rows of one or two columns have, if those suit the statistic.
-    #[inline]
+    #[inline(always)]
     pub(super) fn with_columns(&self, paired: bool) -> Result<Seen> {
         if self.seen.paired != Some(paired) {
             self.stat.method(paired)?;
@@ -105,7 +105,7 @@ impl Builtin {
         Ok(Seen { paired: Some(paired), ..self.seen })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn method(&self) -> &Method {
         &self.methods[usize::from(self.seen.paired == Some(true))]
     }
@@ -126,7 +126,7 @@ impl Builtin {
     }
 
     /// Applies the NaN policy and the result's type.
-    #[inline]
+    #[inline(always)]
     fn output(
         &self,
         result: Option<Number>,
@@ -157,7 +157,7 @@ impl Rules for Builtin {
         Engine { fold: None, edges: Edges::default(), bag: self.bag() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn eval(&self, engine: &mut Engine, view: &View<'_, Cell>) -> Result<Value> {
         self.release(engine, view);
         let row = view.rows.held().end - 1;
@@ -173,7 +173,7 @@ impl Rules for Builtin {
         self.output(fold.eval(view, self.least as f64), engine.bag.nans > 0, &current)
     }
 
-    #[inline]
+    #[inline(always)]
     fn release(&self, Engine { edges, bag, .. }: &mut Engine, view: &View<'_, Cell>) {
         if self.policy == NanPolicy::Propagate || !matches!(bag.values, Values::Folded) {
             edges.slide(view.span, |row, enters| self.toss(bag, view.rows.get(row), enters));
@@ -234,12 +234,12 @@ impl Rules for Builtin {
         self.stat.yields() == Yields::Position
     }
 
-    #[inline]
+    #[inline(always)]
     fn seen(&self) -> Seen {
         self.seen
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_seen(&mut self, seen: Seen) {
         self.seen = seen;
     }

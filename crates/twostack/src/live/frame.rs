@@ -56,17 +56,17 @@ impl<T> Frame<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn end(&self) -> i64 {
         self.rows.held().end
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn key(&self, row: i64) -> i128 {
         self.keys[(row - self.rows.start) as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, item: T, key: Option<i128>) {
         self.rows.items.push_back(item);
         if let Some(key) = key {
@@ -83,7 +83,7 @@ impl<T> Frame<T> {
 
     /// Drops the oldest rows for as long as `is_stale` holds of a row's number and key, but never
     /// the newest, which stays the current row.
-    #[inline]
+    #[inline(always)]
     pub(super) fn evict(&mut self, is_stale: impl Fn(i64, Option<&i128>) -> bool) {
         while self.rows.items.len() > 1 && is_stale(self.rows.start, self.keys.front()) {
             self.rows.items.pop_front();
@@ -98,7 +98,7 @@ impl<T> Frame<T> {
     }
 
     /// The rows within `reach`, for keys that are in order.
-    #[inline]
+    #[inline(always)]
     pub(super) fn locate(&mut self, reach: &Reach) -> Span {
         let start = self.rows.start;
         let find = |near: i64, key: i128| {

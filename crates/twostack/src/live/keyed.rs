@@ -177,7 +177,7 @@ impl<S: Statistic> KeyedWindow<S> {
         self.tracks.insert(key, track);
     }
 
-    fn new_track(&self, key: &[u8], time: Option<i128>) -> Result<Track<S::Rules>> {
+    fn new_track(&mut self, key: &[u8], time: Option<i128>) -> Result<Track<S::Rules>> {
         let mut horizon = i128::MIN;
         if let (Motion::Times(ruler), Some(time), Some(clock)) =
             (&self.spec.motion, time, self.past.clock)
@@ -189,19 +189,27 @@ impl<S: Statistic> KeyedWindow<S> {
             }
             horizon = self.horizon(clock.max(time));
         }
-        // Keys that this row is about to retire do not count against the limit.
-        let is_live = |track: &&Track<S::Rules>| track.clock.is_none_or(|clock| clock >= horizon);
-        let count = self.past.counts.get(key).copied();
-        if self.tracks.len() >= self.max_keys
-            && self.tracks.values().filter(is_live).count() >= self.max_keys
-        {
+        // A key that this row is about to retire makes room for it.
+        if self.tracks.len() >= self.max_keys && self.next_expired(horizon).is_none() {
             refuse!(
-                Value,
+                TooManyKeys,
                 "there are {} live keys, which is the limit; raise max_keys, or use a shorter window",
-                self.max_keys
+                self.tracks.len()
             );
         }
-        Ok(Track::new(Frame::new(count.unwrap_or(0)), None))
+        Ok(Track::new(Frame::new(self.past.counts.get(key).copied().unwrap_or(0)), None))
+    }
+
+    /// The key that is first in `expiry`, and its clock, if that is before `horizon`.
+    fn next_expired(&mut self, horizon: i128) -> Option<(i128, Arc<[u8]>)> {
+        loop {
+            let mut first = self.expiry.peek_mut().filter(|first| first.0.0 < horizon)?;
+            let clock = self.tracks.get(&first.0.1)?.clock?;
+            if clock < horizon {
+                return Some((clock, first.0.1.clone()));
+            }
+            first.0.0 = clock;
+        }
     }
 
     /// The earliest time that a row which lags `clock` no more than others have can reach.
@@ -225,18 +233,9 @@ impl<S: Statistic> KeyedWindow<S> {
         }
         self.past.clock = Some(time);
         let horizon = self.horizon(time);
-        while self.expiry.peek().is_some_and(|Reverse((queued, _))| *queued < horizon) {
-            let Some(Reverse((_, key))) = self.expiry.pop() else { break };
-            let Some((Some(clock), count)) =
-                self.tracks.get(&key).map(|track| (track.clock, track.frame.end()))
-            else {
-                continue;
-            };
-            if clock >= horizon {
-                self.expiry.push(Reverse((clock, key)));
-                continue;
-            }
-            self.tracks.remove(&key);
+        while let Some((clock, key)) = self.next_expired(horizon) {
+            self.expiry.pop();
+            let count = self.tracks.remove(&key).map_or(0, |track| track.frame.end());
             let latest = self.past.forgotten.entry(bucket(&key)).or_insert(clock);
             *latest = clock.max(*latest);
             if self.spec.rules.gives_positions() {

@@ -138,7 +138,7 @@ impl Motion {
     }
 
     /// The key of a row's time. Row windows have no use for one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn key(&self, time: Option<Time>) -> Result<Option<i128>> {
         match (self, time) {
             (Self::Rows(_), _) => Ok(None),

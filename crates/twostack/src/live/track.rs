@@ -34,7 +34,7 @@ impl<R: Rules> Track<R> {
         Self { frame, clock, horizon: i128::MIN, engine: None, late: None }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn mark(&self) -> Mark {
         Mark(self.frame.end(), self.clock)
     }
@@ -48,7 +48,7 @@ impl<R: Rules> Track<R> {
     }
 
     /// Fails unless a row may still come at `key`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn check(&self, spec: &Spec<R>, key: Option<i128>) -> Result<()> {
         match (&spec.motion, key, self.clock) {
             (Motion::Times(ruler), Some(key), Some(clock))
@@ -61,7 +61,7 @@ impl<R: Rules> Track<R> {
     }
 
     /// Adds a row whose key has passed [`check`](Self::check), and gives its result.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(
         &mut self,
         spec: &Spec<R>,
@@ -78,7 +78,7 @@ impl<R: Rules> Track<R> {
     }
 
     /// The result at the time `at`, which may be ahead of the clock.
-    #[inline]
+    #[inline(always)]
     pub(super) fn eval(&mut self, spec: &Spec<R>, at: Option<i128>) -> Result<R::Output> {
         let Some(span) = self.locate(spec, at) else {
             let late = self.late.get_or_insert_with(|| Box::new(Late::new(&spec.rules)));
@@ -102,7 +102,7 @@ impl<R: Rules> Track<R> {
     }
 
     /// Finds the window at `at`: as a span, or for rows out of order in the store of `late`.
-    #[inline]
+    #[inline(always)]
     fn locate(&mut self, spec: &Spec<R>, at: Option<i128>) -> Option<Span> {
         let held = self.frame.rows.held();
         let (ruler, at) = match (&spec.motion, at) {
@@ -127,13 +127,13 @@ impl<R: Rules> Track<R> {
     }
 
     /// Whether `row` lies before the last window and all later ones.
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_past(&self, row: i64) -> bool {
         self.frame.keys.front().map_or(row.into(), |_| self.frame.key(row)) < self.horizon
     }
 
     /// Drops the rows that the last window has left behind for good.
-    #[inline]
+    #[inline(always)]
     pub(super) fn commit(&mut self) {
         let horizon = self.horizon;
         self.frame.evict(|row, key| key.map_or(row.into(), |&key| key) < horizon);

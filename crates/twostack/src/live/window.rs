@@ -58,7 +58,10 @@ impl<S: Statistic> LiveWindow<S> {
     /// Adds a row, and gives its result.
     #[inline]
     pub fn push(&mut self, row: Row<S::Value<'_>>) -> Result<Output<S>> {
-        self.atomically(|this| this.step(row))
+        self.atomically(
+            #[inline(always)]
+            |this| this.step(row),
+        )
     }
 
     /// Adds all of the rows and gives their results, or adds none.
@@ -106,7 +109,7 @@ impl<S: Statistic> LiveWindow<S> {
         self.track.frame.rows.held().count()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn step(&mut self, row: Row<S::Value<'_>>) -> Result<Output<S>> {
         let key = self.spec.motion.key(row.time)?;
         self.track.check(&self.spec, key)?;
@@ -114,7 +117,7 @@ impl<S: Statistic> LiveWindow<S> {
         self.track.push(&self.spec, entry, key)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn atomically<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let (mark, seen) = (self.track.mark(), self.spec.rules.seen());
         let result = attempt(self, work, |this| {

@@ -40,6 +40,9 @@ impl Lane for Avx2 {
         fn max(self, other: Self) -> Self {
             Self(_mm256_and_pd(_mm256_max_pd(self.0, other.0), _mm256_max_pd(other.0, self.0)))
         }
+        fn min(self, other: Self) -> Self {
+            Self(_mm256_or_pd(_mm256_min_pd(self.0, other.0), _mm256_min_pd(other.0, self.0)))
+        }
         fn lt(self, other: Self) -> __m256d { _mm256_cmp_pd::<_CMP_LT_OQ>(self.0, other.0) }
         fn eq(self, other: Self) -> __m256d { _mm256_cmp_pd::<_CMP_EQ_OQ>(self.0, other.0) }
         fn same_bits(self, other: Self) -> __m256d {

@@ -22,7 +22,8 @@ struct Avx512(__m512d);
 
 arithmetic!(Avx512: Add add _mm512_add_pd, Sub sub _mm512_sub_pd, Mul mul _mm512_mul_pd, Div div _mm512_div_pd);
 
-/// The mode of `vrangepd` that picks the greater and keeps its sign.
+/// The modes of `vrangepd` that pick one side and keep its sign.
+const LESSER: i32 = 0b0100;
 const GREATER: i32 = 0b0101;
 
 impl Lane for Avx512 {
@@ -51,6 +52,7 @@ impl Lane for Avx512 {
         fn sqrt(self) -> Self { Self(_mm512_sqrt_pd(self.0)) }
         fn abs(self) -> Self { Self(_mm512_abs_pd(self.0)) }
         fn max(self, other: Self) -> Self { Self(_mm512_range_pd::<GREATER>(self.0, other.0)) }
+        fn min(self, other: Self) -> Self { Self(_mm512_range_pd::<LESSER>(self.0, other.0)) }
         fn lt(self, other: Self) -> __mmask8 { _mm512_cmp_pd_mask::<_CMP_LT_OQ>(self.0, other.0) }
         fn eq(self, other: Self) -> __mmask8 { _mm512_cmp_pd_mask::<_CMP_EQ_OQ>(self.0, other.0) }
         fn same_bits(self, other: Self) -> __mmask8 {

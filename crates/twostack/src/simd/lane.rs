@@ -32,6 +32,8 @@ pub(crate) trait Lane:
     fn abs(self) -> Self;
     /// The greater, with -0 less than +0. Neither side may be NaN.
     fn max(self, other: Self) -> Self;
+    /// The lesser, by the same rule.
+    fn min(self, other: Self) -> Self;
     fn lt(self, other: Self) -> Self::Mask;
     fn eq(self, other: Self) -> Self::Mask;
     fn same_bits(self, other: Self) -> Self::Mask;
@@ -167,6 +169,12 @@ impl<const EXACT: bool> Lane for Scalar<EXACT> {
         // The two picks differ only for zeros of both signs, where `&` clears the sign.
         let pick = |a: f64, b: f64| if a > b { a } else { b }.to_bits();
         Self(f64::from_bits(pick(self.0, other.0) & pick(other.0, self.0)))
+    }
+
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        let pick = |a: f64, b: f64| if a < b { a } else { b }.to_bits();
+        Self(f64::from_bits(pick(self.0, other.0) | pick(other.0, self.0)))
     }
 
     #[inline(always)]

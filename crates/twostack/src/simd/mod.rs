@@ -18,7 +18,7 @@ mod slots;
 use std::sync::OnceLock;
 
 pub(crate) use lane::{Exact, Float, LANES, Lane, Scalar};
-pub(crate) use octet::Octet;
+pub(crate) use octet::{Octet, squares};
 pub(crate) use slots::{Slots, fill_in_parts};
 
 use crate::Result;

@@ -24,6 +24,7 @@ impl Lane for Neon {
         fn sqrt(self) -> Self { Self(vsqrtq_f64(self.0)) }
         fn abs(self) -> Self { Self(vabsq_f64(self.0)) }
         fn max(self, other: Self) -> Self { Self(vmaxq_f64(self.0, other.0)) }
+        fn min(self, other: Self) -> Self { Self(vminq_f64(self.0, other.0)) }
         fn lt(self, other: Self) -> uint64x2_t { vcltq_f64(self.0, other.0) }
         fn eq(self, other: Self) -> uint64x2_t { vceqq_f64(self.0, other.0) }
         fn same_bits(self, other: Self) -> uint64x2_t {

@@ -47,3 +47,12 @@ impl Octet {
         }
     }
 }
+
+/// The first rows of squares that cover `rows` rows, of which there are at least eight. All but the
+/// first and last, which overlap the others, start on a cache line of the values at `address`.
+#[inline(always)]
+pub(crate) fn squares<T>(rows: usize, address: *const T) -> impl Iterator<Item = usize> {
+    let lead = address.addr() / size_of::<T>() % LANES;
+    (0..(rows + lead).div_ceil(LANES))
+        .map(move |square| (square * LANES).saturating_sub(lead).min(rows - LANES))
+}

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{LANES, Lane, Octet};
+use super::{LANES, Lane, Octet, squares};
 use crate::Result;
 
 /// A part of a vector, filled from left to right.
@@ -15,38 +15,52 @@ pub(crate) struct Slots<'a, T> {
     /// How many slots of this part are written, and where to report that.
     written: usize,
     total: &'a AtomicUsize,
+    /// While eight runs are being filled side by side: their length, and how much of each is done.
+    runs: Option<(usize, usize)>,
 }
 
 impl<T: Copy> Slots<'_, T> {
     /// Appends `convert` of each of `values`.
     #[inline(always)]
     pub(crate) fn extend<U: Copy>(&mut self, values: &[U], convert: impl Fn(U) -> T) {
+        assert!(self.runs.is_none());
         for (slot, &value) in self.free[self.written..][..values.len()].iter_mut().zip(values) {
             slot.write(convert(value));
         }
         self.written += values.len();
     }
 
-    /// Appends `convert` of the first lane of `rows`, then of the second, and so on. There must be
-    /// at least eight rows.
+    /// Fills the next eight runs of `run` slots, one from each lane of `rows`, with `convert` of its
+    /// values. A run longer than `rows` is continued by the next call. There must be eight rows.
     #[inline(always)]
-    pub(crate) fn extend_by_lane<V: Lane>(&mut self, rows: &[Octet], convert: impl Fn(f64) -> T) {
-        assert!(rows.len() >= LANES);
-        let slots = &mut self.free[self.written..][..LANES * rows.len()];
-        for row in (0..rows.len()).step_by(LANES) {
-            // The last square overlaps the one before it.
-            let row = row.min(rows.len() - LANES);
+    pub(crate) fn extend_by_lane<V: Lane>(
+        &mut self,
+        rows: &[Octet],
+        run: usize,
+        convert: impl Fn(f64) -> T,
+    ) {
+        let (open, done) = self.runs.unwrap_or((run, 0));
+        assert!(open == run && rows.len() >= LANES);
+        let mut runs = self.free[self.written..][..LANES * run].chunks_exact_mut(run);
+        let mut runs: [_; LANES] =
+            std::array::from_fn(|_| &mut runs.next().unwrap_or_default()[done..][..rows.len()]);
+        for row in squares(rows.len(), runs[0].as_ptr()) {
             let mut lanes = [Octet::default(); LANES];
-            Octet::transpose::<V>(&rows[row..].as_chunks().0[0], lanes.each_mut());
-            for (lane, values) in lanes.iter().enumerate() {
-                for (slot, &value) in
-                    slots[lane * rows.len() + row..][..LANES].iter_mut().zip(&values.0)
-                {
+            Octet::transpose::<V>(&rows[row..row + LANES].as_chunks().0[0], lanes.each_mut());
+            for (slots, values) in runs.iter_mut().zip(&lanes) {
+                for (slot, &value) in slots[row..row + LANES].iter_mut().zip(&values.0) {
                     slot.write(convert(value));
                 }
             }
         }
-        self.written += slots.len();
+        self.runs = Some((run, done + rows.len())).filter(|&(_, done)| done < run);
+        if self.runs.is_none() {
+            self.written += LANES * run;
+        }
+    }
+
+    pub(crate) fn written(&self) -> usize {
+        self.written
     }
 
     /// Where the next value will go, and the size of one.
@@ -77,7 +91,7 @@ pub(crate) fn fill_in_parts<T: Copy, R>(
         let cut = |part: &Range<usize>| {
             let free;
             (free, rest) = std::mem::take(&mut rest).split_at_mut(part.len());
-            Slots { free, written: 0, total: &total }
+            Slots { free, written: 0, total: &total, runs: None }
         };
         parts.iter().map(cut).collect()
     });

@@ -20,7 +20,7 @@ use super::Span;
 use crate::kernels::RUN;
 
 /// The longest chunk. Changing it, like changing [`RUN`], changes the last bits of results.
-const CHUNK: i64 = 256;
+const CHUNK: i64 = 512;
 /// Farther than any row, and small enough that no sum of a few such overflows.
 const FAR: i128 = 1 << 60;
 
@@ -79,6 +79,13 @@ impl Grid {
         let flip = self.flip(row);
         let start = row - (row - flip) % self.chunk;
         Chunk { flip, start, end: (start + self.chunk).min(flip + self.width) }
+    }
+
+    /// The chunk that follows `chunk`.
+    #[inline]
+    pub(crate) fn after(&self, Chunk { flip, end, .. }: Chunk) -> Chunk {
+        let flip = if end == flip + self.width { end } else { flip };
+        Chunk { flip, start: end, end: (end + self.chunk).min(flip + self.width) }
     }
 
     /// The spans of `rows`, cut down to the rows that are `held`.

@@ -190,7 +190,6 @@ impl Ruler {
     pub(crate) fn reach(&self, key: i128) -> Reach {
         let (open_left, open_right) =
             (i128::from(!self.closed.left()), i128::from(!self.closed.right()));
-        let floor = |key: i128, period: i128| key - key.rem_euclid(period);
         match &self.measure {
             Measure::Fixed { left, right } => Reach {
                 first: key + ((left + open_left + 1) >> 1),
@@ -245,6 +244,15 @@ impl Ruler {
             Measure::Calendar(calendar) => reach.first - calendar.setback,
             _ => reach.first,
         }
+    }
+}
+
+/// `key` rounded down to a multiple of `period`. Dividing in 128 bits is several times slower.
+#[inline]
+fn floor(key: i128, period: i128) -> i128 {
+    match (i64::try_from(key), i64::try_from(period)) {
+        (Ok(narrow), Ok(period)) => key - i128::from(narrow.rem_euclid(period)),
+        _ => key - key.rem_euclid(period),
     }
 }
 

@@ -6,6 +6,7 @@ mod arrays;
 mod bits;
 mod custom;
 mod extremes;
+mod fast_paths;
 mod hopping;
 mod live;
 mod queues;

@@ -1,0 +1,120 @@
+//! The shortcuts that only some data takes, each against the plain way.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use twostack::live::{LiveWindow, Row};
+use twostack::{Backend, Column, ErrorKind, Request, Rolling, Stat, Time, Times, Value, Window};
+
+use crate::support::*;
+
+const SWEPT: [&str; 9] =
+    ["sum", "min", "max", "argmin", "zscore", "kurt", "corr", "slope", "product"];
+
+fn results(rolling: &Rolling<'_>, stat: &Stat, x: Column<'_>, y: Column<'_>) -> Vec<Value> {
+    let request = Request::new(stat.clone(), x);
+    let request = if stat.name() == "corr" { request.other(y) } else { request };
+    rolling.compute_all(&[request]).unwrap()[0].iter().collect()
+}
+
+fn assert_like_live(name: &str, window: &Window, x: &[f64]) {
+    let (stat, y): (Stat, Vec<f64>) = (name.parse().unwrap(), x.iter().rev().copied().collect());
+    let mut live = LiveWindow::new(stat.clone(), window.clone()).unwrap();
+    let row =
+        |(&x, &y): (&f64, &f64)| if name == "corr" { Row::new(x).other(y) } else { Row::new(x) };
+    let wanted = live.push_all(x.iter().zip(&y).map(row)).unwrap();
+    for backend in Backend::available() {
+        let rolling = Rolling::new(window.clone()).nulls(true).backend(backend);
+        assert_bits(
+            &results(&rolling, &stat, x.into(), (&y).into()),
+            &wanted,
+            (name, window, backend),
+        );
+    }
+}
+
+#[test]
+fn tiles_without_missing_rows_give_the_live_bits() {
+    for (seed, mut rng) in seeds(6) {
+        let width = [2, 10, 77, 600, 1536, 5001][seed as usize];
+        let mut x: Vec<f64> = (0..22_000).map(|_| rng.f64() + 0.6).collect();
+        // One gap makes the wide windows around it too few, though their own tiles are whole.
+        (x[9000], x[3], x[21_000], x[21_001]) = (f64::NAN, f64::INFINITY, 0.0, -0.0);
+        let window = rows(width).offset_rows(-rng.i64(0..2)).first_row(rng.u64(..9000));
+        SWEPT.iter().for_each(|name| assert_like_live(name, &window, &x[rng.usize(..8)..]));
+    }
+}
+
+#[test]
+fn order_statistics_survive_far_jumps_and_values_that_nearly_tie() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    // The median of an odd window changes sides at every row, across the values of other windows.
+    let wide_apart = |row: i32| f64::from(1 - row % 2 * 2) * f64::from(9000 - row);
+    let near_ties =
+        |_| if rng.u8(..) == 0 { -1e300 } else { 1.0 + f64::from(rng.u8(..)) * f64::EPSILON };
+    for x in [(0..9000).map(wide_apart).collect::<Vec<_>>(), (0..9000).map(near_ties).collect()] {
+        for (name, width) in [("median", 2001), ("median", 40), ("rank", 1001), ("p99.5", 700)] {
+            assert_like_live(name, &rows(width), &x);
+        }
+    }
+}
+
+#[test]
+fn a_transposed_matrix_gives_the_bits_of_its_copy() {
+    for (seed, mut rng) in seeds(60) {
+        let (len, columns) =
+            if seed < 2 { (9001, 27) } else { (rng.usize(1..1500), rng.usize(1..27)) };
+        let gaps = pick(&mut rng, &[0.0, 0.02]);
+        let matrix: Vec<f64> = (0..len * columns)
+            .map(|_| if rng.f64() < gaps { f64::NAN } else { rng.f64() })
+            .collect();
+        let copy: Vec<f64> = (0..columns)
+            .flat_map(|column| matrix[column..].iter().step_by(columns).copied())
+            .collect();
+        let window = rows(pick(&mut rng, &[1, 3, 10, 100, 1100])).min_periods(1).unwrap();
+        let window = window.center(rng.bool()).offset_rows(rng.i64(-9..9)).first_row(rng.u64(..50));
+        let backend = pick(&mut rng, &Vec::from_iter(Backend::available()));
+        let rolling =
+            Rolling::new(window).series_len(len).nulls(rng.bool()).backend(backend).threads(2);
+        let transposed = Column::from(&matrix).transposed(columns).unwrap();
+        for name in
+            [pick(&mut rng, &SWEPT), pick(&mut rng, &["argmax", "zscore", "median", "distinct"])]
+        {
+            let stat = name.parse().unwrap();
+            let wanted = results(&rolling, &stat, (&copy).into(), (&copy).into());
+            assert_bits(
+                &results(&rolling, &stat, transposed.clone(), transposed.clone()),
+                &wanted,
+                (seed, name),
+            );
+        }
+    }
+    assert_refused(Column::from(&[1, 2, 3]).transposed(2), &["matrix of 2 columns"]);
+}
+
+#[test]
+fn spans_over_fractional_times_round_their_edges_as_floats_do() {
+    let times: Vec<f64> = (0..300).map(|row| f64::from(row / 2 - 70) * 0.1).collect();
+    let window = Window::span(0.3).unwrap();
+    let mut live = LiveWindow::new(Stat::count(), window.clone()).unwrap();
+    let counts =
+        Rolling::new(window).times(Times::numbers(&times)).compute(Stat::count(), &times).unwrap();
+    for (row, &time) in times.iter().enumerate() {
+        let wanted = Value::Int(
+            times[..=row].iter().filter(|&&earlier| earlier > time - 0.3).count() as i64,
+        );
+        assert_eq!(counts.get(row), wanted, "row {row}");
+        assert_eq!(live.push(Row::new(time).at(Time::Float(time))), Ok(wanted), "row {row}");
+    }
+}
+
+#[test]
+fn an_interrupt_stops_every_engine() {
+    let x = vec![1.0; 400_000];
+    for name in ["sum", "median", "distinct"] {
+        let polls = AtomicUsize::new(0);
+        let stop = || polls.fetch_add(1, Ordering::Relaxed) == 1;
+        let rolling = Rolling::new(rows(5)).threads(1).interrupt(&stop);
+        let error = rolling.compute(name.parse().unwrap(), &x).unwrap_err();
+        assert_eq!((error.kind(), polls.load(Ordering::Relaxed)), (ErrorKind::Interrupted, 2));
+    }
+}
