@@ -6,6 +6,7 @@ import datetime as dt
 import math
 import numbers
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,12 @@ _TIME_UNITS = {"Y": "D", "M": "D", "W": "D", "h": "s", "m": "s", "generic": "s"}
 
 def library(data: object) -> str:
     """The package that defines the type of `data`, or a base of it, without importing any."""
-    for kind in type(data).__mro__:
+    return _library(type(data))
+
+
+@lru_cache(maxsize=256)
+def _library(derived: type) -> str:
+    for kind in derived.__mro__:
         package = kind.__module__.partition(".")[0]
         if package in ("numpy", "pandas", "polars", "pyarrow", "xarray", "dask"):
             return package
@@ -53,10 +59,16 @@ def column(data: Any, name: str) -> _native.Column:
         return flat(data, name)
     if isinstance(data, _native.Column):
         return data
-    if library(data) == "pandas" and getattr(data, "ndim", 0) == 1:
+    package = library(data)
+    if package == "pandas" and getattr(data, "ndim", 0) == 1:
         return _from_pandas(getattr(data, "array", data), name)
+    if package == "dask" or (package == "xarray" and getattr(data, "chunks", None)):
+        raise TypeError(f"{name} is in Dask but the data is not; compute it, or chunk the data")
+    if package == "polars" and str(getattr(data, "dtype", "")) == "Object":
+        # Polars would export the objects' addresses.
+        return _from_objects(data.to_list(), name)
     if is_arrow(data):
-        return _native.Column.arrow(data)
+        return _from_arrow(data, name)
     array = to_array(data, name)
     if array.ndim != 1:
         raise ValueError(f"{name} has the shape {array.shape}; it must have one dimension")
@@ -87,6 +99,13 @@ def flat(array: NDArray[Any], name: str, mask: NDArray[Any] | None = None) -> _n
     return _native.Column(
         array.ravel(), None if mask is None else mask.ravel().view(np.uint8), unit
     )
+
+
+def _from_arrow(producer: Any, name: str) -> _native.Column:
+    try:
+        return _native.Column.arrow(producer)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{name}: {error}") from None
 
 
 def _from_objects(items: list[Any], name: str) -> _native.Column:
@@ -138,7 +157,7 @@ def _from_pandas(array: Any, name: str) -> _native.Column:
 
     dtype = array.dtype
     if isinstance(array, pd.arrays.ArrowExtensionArray):
-        return _native.Column.arrow(array.__arrow_array__())
+        return _from_arrow(array.__arrow_array__(), name)
     if isinstance(dtype, pd.DatetimeTZDtype):
         return flat(np.asarray(array.tz_convert(None)), name).with_zone(_scalars.zone(dtype.tz))
     if isinstance(dtype, pd.CategoricalDtype):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, Generic, Literal, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar, overload
 
 import numpy as np
 
@@ -13,10 +13,29 @@ from ._aggregate import Aggregate, Builtin, statistic
 from ._engine import Call, Task
 from ._options import Bounds, Closed, Length, NanPolicy, Options, Ties
 
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from typing_extensions import Unpack
+
+    from ._kinds import Container, Keywords, Masked, SeriesLike
+
 T = TypeVar("T")
 Interpolation: TypeAlias = Literal["linear", "lower", "higher", "midpoint", "nearest"]
+_Window: TypeAlias = Length | Bounds | None
 
 
+@overload
+def rolling(data: Masked, window: _Window, **options: Unpack[Keywords]) -> Rolling[Masked]: ...
+@overload
+def rolling(
+    data: NDArray[Any] | Sequence[Any], window: _Window, **options: Unpack[Keywords]
+) -> Rolling[NDArray[Any]]: ...
+@overload
+def rolling(data: SeriesLike[T], window: _Window, **options: Unpack[Keywords]) -> Rolling[T]: ...
+@overload
+def rolling(
+    data: Container, window: _Window, **options: Unpack[Keywords]
+) -> Rolling[Container]: ...
 def rolling(
     data: Any,
     window: Length | Bounds | None,
@@ -43,8 +62,8 @@ def rolling(
         window: A number of rows; a duration such as "30s" or a timedelta; a `Span` along numeric
             times; `Bounds` for each row; or None for all rows so far.
         times: The time of each row, sorted within each group. In a table, a column's name. The
-            default is a pandas DatetimeIndex.
-        by: One key or a list of them. Results stay in the input's order.
+            default is a pandas DatetimeIndex, or xarray's time coordinate of `dim`.
+        by: One key or a list of them; in a table, names too. Results stay in the input's order.
         min_periods: The fewest non-missing values that give a result. The default is the whole of
             a row window, and otherwise 1.
         closed: Which ends belong to the window.
@@ -63,6 +82,26 @@ def rolling(
     >>> seconds = np.array([0, 5, 20, 40], dtype="datetime64[s]")
     >>> ts.rolling([70, 90, 55, 50], "30s", times=seconds, by=["a", "b", "a", "a"]).max()
     array([70., 90., 70., 55.])
+
+    In a table, names stand for columns, and the index is kept:
+
+    >>> import pandas as pd
+    >>> sales = pd.DataFrame({"card": ["a", "b", "a"], "amount": [5, 7, 1]}, index=[9, 9, 4])
+    >>> ts.rolling(sales, 2, by="card", min_periods=1).agg(spent=("amount", "sum"))
+       spent
+    9    5.0
+    9    7.0
+    4    6.0
+
+    A Polars expression gives an expression, and a Dask collection a lazy one:
+
+    >>> import polars as pl
+    >>> total = ts.rolling(pl.col("amount"), 2).sum().over("card")
+    >>> pl.DataFrame(sales.to_dict("list")).select(total).to_series().to_list()
+    [None, None, 6]
+    >>> import dask.array as da
+    >>> ts.rolling(da.arange(5, chunks=1), 3).sum().compute()
+    array([nan, nan,  3.,  6.,  9.])
     """
     options = Options(
         window, min_periods, closed, ties, center, offset, first_row, nan_policy, tz, step, threads
@@ -78,7 +117,7 @@ class Rolling(Generic[T]):
     def __init__(
         self, data: Any, options: Options, times: Any, by: Any, axis: int, dim: Hashable
     ) -> None:
-        self._data = data
+        self._data = _containers.hold(data)
         self._arguments = options, times, by, axis, dim
         # Making the definition now reports a bad option at the line that has it.
         self._definition = options.definition()

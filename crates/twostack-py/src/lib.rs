@@ -7,6 +7,7 @@ mod column;
 mod error;
 mod live;
 mod options;
+mod plugin;
 mod queue;
 mod results;
 mod scalars;

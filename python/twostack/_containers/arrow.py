@@ -1,23 +1,74 @@
-"""Arrow arrays."""
+"""Arrow arrays and tables of any producer. Results are pyarrow's where it is installed."""
 
 from __future__ import annotations
 
 from typing import Any
 
-import pyarrow as pa
-
-from .. import _engine
+from .. import _columns, _native
+from .._aggregate import Aggregate
 from .._engine import Call, Job
+from . import tables
+
+try:
+    import pyarrow as pa
+except ImportError:
+    pa = None
+
+
+class _Table(tables.Table):
+    def column(self, position: int) -> Any:
+        return self.data.column(position)
+
+
+class _Held:
+    """Another library's array, read once, where there is no pyarrow to hold it."""
+
+    def __init__(self, producer: Any) -> None:
+        self.producer = producer
+        try:
+            self.column = _native.Column.arrow(producer)
+        except TypeError as error:
+            raise TypeError(f"{error}; or if it is a table, install pyarrow") from None
+
+    def __arrow_c_array__(self, requested_schema: object = None) -> Any:
+        return self.producer.__arrow_c_array__(requested_schema)
+
+
+def hold(data: Any) -> Any:
+    if pa is None:
+        return _Held(data)
+    if isinstance(data, pa.Array | pa.ChunkedArray | pa.Table | pa.RecordBatch):
+        return data
+    held = pa.array(data) if hasattr(data, "__arrow_c_array__") else pa.chunked_array(data)
+    if not pa.types.is_struct(held.type):
+        return held
+    return pa.table(held.flatten(), names=[field.name for field in held.type])
 
 
 def run(data: Any, call: Call) -> Any:
-    jobs = [Job(task.statistic, data, task.other) for task in call.tasks]
-    results = [
-        pa.array(r)
-        for r in _engine.run(call.options, jobs, "arrow", call.times, _engine.keys(call.by))
-    ]
-    return (
-        results[0]
-        if call.single
-        else {t.label: r for t, r in zip(call.tasks, results, strict=True)}
-    )
+    tables.check_axis(call, data)
+    if isinstance(data, _Held):
+        wants_objects = any(isinstance(task.statistic, Aggregate) for task in call.tasks)
+        if wants_objects:
+            raise TypeError("a ts.Aggregate over Arrow data needs pyarrow; install it")
+        data = data.column
+    elif not _columns.is_arrow(data):
+        raise TypeError(f"the data is a {type(data).__name__}; use an array or a table")
+    table = _Table(data, getattr(data, "column_names", None), len(data))
+    plan = tables.plan(table, call)
+    results = tables.compute(call.options, plan, lambda _: "arrow")
+    if pa is not None:
+        results = [to_array(job, result) for job, result in zip(plan.jobs, results, strict=True)]
+        if table.names is not None:
+            names = [str(name) for name in plan.names(table, call.single)]
+            return type(data).from_arrays(results, names=names)
+        if isinstance(data, pa.ChunkedArray):
+            results = [pa.chunked_array([result]) for result in results]
+    return results[0] if call.single else dict(zip(plan.labels, results, strict=True))
+
+
+def to_array(job: Job, result: Any) -> Any:
+    if not isinstance(job.statistic, Aggregate):
+        return pa.array(result)
+    values, mask = tables.with_mask(result, job.statistic)
+    return pa.array(result) if values.dtype == object else pa.array(values, mask=mask)

@@ -1,0 +1,152 @@
+"""Polars expressions. Built-in statistics run in the native plug-in, without the interpreter."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+from polars.plugins import register_plugin_function
+
+from .. import _columns, _engine, _native
+from .._aggregate import Aggregate, Builtin
+from .._engine import Call, Job
+from .._options import Bounds, Options, positive
+from . import tables
+
+
+class _Table(tables.Table):
+    """A LazyFrame, or an expression, in which any name may turn out to be a column."""
+
+    def column(self, position: int) -> Any:
+        # By position, since `pl.col` reads some names as patterns.
+        return pl.nth(position)
+
+    def label(self, name: Hashable) -> Any:
+        return pl.col(name) if self.names is None and isinstance(name, str) else None
+
+    def adopt(self, column: Any, role: str) -> Any:
+        if isinstance(column, pl.Expr):
+            return column
+        if not (_columns.is_arrow(column) or isinstance(column, np.ndarray | Sequence)):
+            raise TypeError(f"{role} is a {type(column).__name__}; use a name or an expression")
+        return pl.lit(pl.Series(column))
+
+
+def with_plain_names(call: Call) -> Call:
+    """`call` with "t" for each `pl.col("t")` among the times and keys, so that it is left out too."""
+
+    def plain(item: Any) -> Any:
+        is_column = isinstance(item, pl.Expr) and item.meta.is_column()
+        return item.meta.output_name() if is_column else item
+
+    by = [plain(key) for key in call.by] if isinstance(call.by, list | tuple) else plain(call.by)
+    return call._replace(times=plain(call.times), by=by)
+
+
+def run(data: pl.Expr | pl.LazyFrame, call: Call) -> pl.Expr | pl.LazyFrame:
+    schema = data.collect_schema() if isinstance(data, pl.LazyFrame) else None
+    table = _Table(data, None if schema is None else schema.names(), None)
+    plan = tables.plan(table, with_plain_names(call))
+    if not call.options.definition().needs_times:
+        plan = plan._replace(times=None)
+    elif plan.times is None:
+        raise ValueError("a duration or span window needs times; give a name or an expression")
+    if schema is not None:
+        _check_types(pl.DataFrame(schema=schema), plan)
+    results = [_expression(call.options, job, plan.times, plan.keys) for job in plan.jobs]
+    if call.single and isinstance(data, pl.Expr):
+        return results[0]
+    names = map(str, plan.names(table, call.single))
+    named = [result.alias(name) for name, result in zip(names, results, strict=True)]
+    return pl.struct(named) if isinstance(data, pl.Expr) else data.select(named)
+
+
+def _check_types(empty: pl.DataFrame, plan: tables.Plan) -> None:
+    """Refuses a column of the wrong type now, by name, and not when the query runs."""
+    jobs = []
+    for job in plan.jobs:
+        values = empty.select(job.values).to_series()
+        jobs.append(job._replace(values=values, other=None if job.other is None else values))
+    tables.compute(Options(1), plan._replace(times=None, keys=[], jobs=jobs), lambda _: "arrow")
+
+
+def _expression(options: Options, job: Job, times: pl.Expr | None, keys: list[pl.Expr]) -> pl.Expr:
+    inputs = [column for column in (job.values, job.other, times, *keys) if column is not None]
+    paired = job.other is not None
+    if isinstance(job.statistic, Builtin) and not isinstance(options.window, Bounds):
+        _check_interface()
+        return _plugin(options, job.statistic, paired, inputs)
+
+    # A user's functions and explicit bounds cannot travel in a plan as text.
+    function = partial(_in_python, options, job.statistic, paired, times is not None)
+    if isinstance(job.statistic, Builtin):
+        like = _expression(Options(1), job, None, [])
+        return pl.map_batches(inputs, function, return_dtype=pl.dtype_of(like))
+    dtype = to_series(job, []).dtype
+    return pl.map_batches(inputs, function, return_dtype=dtype)
+
+
+def _plugin(options: Options, statistic: Builtin, paired: bool, inputs: list[pl.Expr]) -> pl.Expr:
+    statistic.native()
+    step = positive("step", options.step)
+    call = [("stat", statistic.name), ("step", str(step))] + [("paired", "")] * paired
+    if options.threads is not None:
+        call.append(("threads", str(positive("threads", options.threads))))
+    scopes = {"call": call, "window": options.settings(), "stat": statistic.settings}
+    lines = [
+        f"{scope} {name} {' '.join(text.split())}"
+        for scope, settings in scopes.items()
+        for name, text in settings
+    ]
+    return register_plugin_function(
+        plugin_path=_native.__file__,
+        function_name="rolling",
+        args=inputs,
+        kwargs={"settings": "\n".join(lines)},
+        changes_length=step != 1,
+    )
+
+
+@cache
+def _check_interface() -> None:
+    """Polars checks the plug-in's version when it first wants a type. This asks it once, early."""
+    probe = _plugin(Options(1), Builtin("sum"), False, [pl.col("x")])
+    try:
+        pl.LazyFrame(schema={"x": pl.Float64}).select(probe).collect_schema()
+    except pl.exceptions.PolarsError as error:
+        raise RuntimeError(
+            f"Polars {pl.__version__} cannot use the expression plug-in of twostack "
+            f"{_native.__version__} ({error}); upgrade twostack, or pass a Series or a DataFrame, "
+            "which need no plug-in"
+        ) from error
+
+
+def _in_python(
+    options: Options,
+    statistic: Builtin | Aggregate,
+    paired: bool,
+    timed: bool,
+    inputs: Sequence[pl.Series],
+) -> pl.Series:
+    columns = iter(inputs)
+    job = Job(statistic, next(columns), next(columns) if paired else None)
+    times = next(columns) if timed else None
+    series = to_series(job, _engine.run(options, [job], "arrow", times, list(columns))[0])
+    if isinstance(statistic, Aggregate):
+        tables.check_lazy(statistic, series.dtype != pl.Float64)
+    return series
+
+
+def to_series(job: Job, result: Any) -> pl.Series:
+    if not isinstance(job.statistic, Aggregate):
+        return pl.Series(result)
+    values, mask = tables.with_mask(result, job.statistic)
+    if values.dtype == object:
+        # Without a dtype Polars finds one, such as String. A declared `object` stays as it is.
+        return pl.Series(result, dtype=None if job.statistic.dtype is None else pl.Object)
+    if values.dtype.kind == "U":
+        return pl.Series(result, dtype=pl.String)
+    return pl.Series(values).scatter(np.flatnonzero(mask), None)

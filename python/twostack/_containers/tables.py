@@ -1,0 +1,203 @@
+"""What every library's series and tables share: which columns are read, and what results are called."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _columns, _engine
+from .._aggregate import Aggregate, Builtin
+from .._engine import Call, Form, Job
+from .._options import Options, integer
+
+
+class Table:
+    """A container as named columns. A series has no names, and is its own only column."""
+
+    def __init__(self, data: Any, names: Sequence[Hashable] | None, rows: int | None) -> None:
+        self.data, self.names = data, names
+        self.rows = rows
+        """How many rows there are, or None where that is not known yet."""
+
+    def column(self, position: int) -> Any:
+        """The column at `position` among the names."""
+        assert self.names is not None
+        return self.data[self.names[position]]
+
+    def label(self, name: Hashable) -> Any:
+        """The row labels called `name`, such as a level of an index, or None."""
+        return None
+
+    def default_times(self) -> Any:
+        return None
+
+    def adopt(self, column: Any, role: str) -> Any:
+        """A column that was given apart from the table, once it is known to line up with it."""
+        return column
+
+    def is_name(self, item: object) -> bool:
+        """Whether `item` is of a kind that names a column, and so is no column itself."""
+        if isinstance(item, tuple):
+            return all(map(np.isscalar, item)) and item in (self.names or ())
+        return np.isscalar(item) or (type(item) in map(type, self.names or ()))
+
+
+class Plan(NamedTuple):
+    """A call with each name looked up."""
+
+    times: Any
+    keys: list[Any]
+    jobs: list[Job]
+    sources: list[int | None]
+    """For each job, the position of its column if it is one of many that a task applies to."""
+    labels: list[Hashable]
+    """For each job, the label of its task."""
+
+    def names(self, table: Table, single: bool) -> list[Hashable]:
+        """A name for each result: its column's, its label, or both as `column_label`."""
+        columns = table.names or ()
+        names = [
+            label if source is None else columns[source] if single else f"{columns[source]}_{label}"
+            for source, label in zip(self.sources, self.labels, strict=True)
+        ]
+        if not single and len(set(map(str, names))) < len(names):
+            texts = list(map(str, names))
+            repeated = next(name for name in texts if texts.count(name) > 1)
+            raise ValueError(f"two results are called {repeated!r}; give one of them another name")
+        return names
+
+
+class _Reader:
+    """Looks up the arguments of a call in a table. Each column is fetched once."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.fetched: dict[int, Any] = {}
+
+    def at(self, position: int) -> Any:
+        if position not in self.fetched:
+            self.fetched[position] = self.table.column(position)
+        return self.fetched[position]
+
+    def positions(self, name: Hashable) -> list[int]:
+        return [at for at, known in enumerate(self.table.names or ()) if known == name]
+
+    def named(self, name: Hashable, role: str) -> Any:
+        positions = self.positions(name)
+        if len(positions) > 1:
+            raise ValueError(f"{role} is {name!r}, but several columns have that name; rename them")
+        if positions:
+            return self.at(positions[0])
+        if (labels := self.table.label(name)) is not None:
+            return labels
+        if self.table.names is None:
+            raise TypeError(f"{role} is {name!r}, but the data is not a table; pass the column")
+        known = ", ".join(map(repr, self.table.names[:20]))
+        raise ValueError(f"{role} is {name!r}, but there is no such column; use one of {known}")
+
+    def read(self, item: Any, role: str) -> Any:
+        if item is None:
+            return None
+        return self.named(item, role) if self.table.is_name(item) else self.table.adopt(item, role)
+
+    def keys(self, by: Any) -> list[Any]:
+        """A list is several keys, unless it has a plain value for each row and names no column."""
+        if by is None or self.table.is_name(by) or not isinstance(by, list | tuple):
+            return [] if by is None else [by]
+        is_plain = not any(map(_is_column, by))
+        if is_plain and len(by) == self.table.rows:
+            known = (self.positions(k) or self.table.label(k) is not None for k in set(by))
+            return list(by) if any(known) else [by]
+        if is_plain and by and self.table.names is None and self.table.label(by[0]) is None:
+            return [by]
+        return list(by)
+
+
+def _is_column(item: object) -> bool:
+    sized = hasattr(item, "__len__") and not isinstance(item, str | bytes | tuple)
+    return sized or _columns.library(item) == "polars" or _columns.is_arrow(item)
+
+
+def check_axis(call: Call, data: object) -> None:
+    if call.axis != -1 and integer("axis", call.axis) != 0:
+        raise ValueError(
+            f"axis is {call.axis}, but a {type(data).__name__} rolls along its rows; leave axis out"
+        )
+
+
+def plan(table: Table, call: Call) -> Plan:
+    reader = _Reader(table)
+    times = reader.read(call.times, "times")
+    keys = [reader.read(key, "by") for key in reader.keys(call.by)]
+    if times is None and call.options.definition().needs_times:
+        times = table.default_times()
+    names = table.names or ()
+    free = [position for position in range(len(names)) if position not in reader.fetched]
+
+    planned = Plan(times, keys, [], [], [])
+    for label, statistic, other, column in call.tasks:
+        targets: list[tuple[int | None, Any, str]]
+        if column is not None:
+            targets = [(None, reader.named(column, f"the column of {label}"), f"column {column!r}")]
+        elif table.names is None:
+            targets = [(None, table.data, "the data")]
+        elif not (targets := [(at, reader.at(at), f"column {names[at]!r}") for at in free]):
+            raise ValueError(
+                f"the table has no column for {label} but the times and the keys; "
+                "name one, as in agg(result=(column, aggregate))"
+            )
+        if other is not None and isinstance(statistic, Aggregate):
+            raise TypeError(f"{label} names two columns, but a ts.Aggregate takes one")
+        second = reader.read(other, "the second column")
+        for source, values, name in targets:
+            planned.jobs.append(Job(statistic, values, second, name))
+            planned.sources.append(source)
+            planned.labels.append(label)
+    return planned
+
+
+def compute(options: Options, plan: Plan, form_of: Callable[[Any], Form]) -> list[Any]:
+    """The result of each job, in the form that `form_of` gives for its values."""
+    forms = [form_of(job.values) for job in plan.jobs]
+    results = {}
+    for form in dict.fromkeys(forms):
+        jobs = [job for job, its in zip(plan.jobs, forms, strict=True) if its == form]
+        try:
+            results[form] = iter(_engine.run(options, jobs, form, plan.times, plan.keys))
+        except TypeError:
+            _blame(jobs)
+            raise
+    return [next(results[form]) for form in forms]
+
+
+def _blame(jobs: Sequence[Job]) -> None:
+    """Names the first column that its statistic refuses. The library knows no names."""
+    for job in jobs:
+        if isinstance(job.statistic, Builtin) and job.name != "the data":
+            try:
+                _engine.run(Options(1), [job], "numpy")
+            except TypeError as error:
+                named = job.name in str(error)
+                raise TypeError(str(error) if named else f"{job.name}: {error}") from None
+
+
+def with_mask(results: list[Any], aggregate: Aggregate) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """The results of a user's aggregate, and which are missing, for a container that has nulls."""
+    mask = np.array([item is None for item in results], dtype=bool)
+    present = _columns.from_objects([item for item in results if item is not None], aggregate.dtype)
+    values = np.full(len(results), None) if present.dtype == object else None
+    values = np.zeros(len(results), present.dtype) if values is None else values
+    values[~mask] = present
+    return values, mask
+
+
+def check_lazy(aggregate: Aggregate, is_object: bool) -> None:
+    """A lazy container declares its type before any result is seen: float64, unless told."""
+    if aggregate.dtype is None and is_object:
+        raise TypeError(
+            "the aggregate's results are not numbers, and a lazy result needs its type in advance; "
+            "give the ts.Aggregate a dtype"
+        )

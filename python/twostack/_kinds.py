@@ -1,0 +1,42 @@
+"""Types for the overloads of `ts.rolling`. Only a type checker reads this module.
+
+None names an optional library: where that is not installed its types are `Any`, and an overload on
+one would match everything.
+"""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Hashable
+from typing import Any, Protocol, TypeAlias, TypedDict, TypeVar
+
+import numpy as np
+
+from ._options import Closed, Length, NanPolicy, Ties
+
+Container = TypeVar("Container")
+_Floats_co = TypeVar("_Floats_co", covariant=True)
+Masked: TypeAlias = "np.ma.MaskedArray[Any, np.dtype[Any]]"
+
+
+class SeriesLike(Protocol[_Floats_co]):
+    """A container that knows its own type for floats: a `Series[int]` gives a `Series[float]`."""
+
+    def rank(self) -> _Floats_co: ...
+
+
+class Keywords(TypedDict, total=False):
+    times: Any
+    by: Any
+    min_periods: int | None
+    closed: Closed
+    ties: Ties
+    center: bool
+    offset: Length
+    step: int
+    first_row: int
+    nan_policy: NanPolicy
+    tz: str | dt.tzinfo | None
+    axis: int
+    dim: Hashable
+    threads: int | None

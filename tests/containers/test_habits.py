@@ -1,0 +1,139 @@
+"""Copies, optional libraries, interrupts, forks, threads and types."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import xarray as xr
+
+import twostack as ts
+from twostack import _engine
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+
+
+def run(program):
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(program)],
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        np.asarray,
+        np.ma.array,
+        lambda x: pd.Series(x, copy=False),
+        lambda x: pd.DataFrame({"x": x}, copy=False),
+        lambda x: pd.Series(pd.arrays.FloatingArray(x, np.zeros(len(x), bool)), copy=False),
+        lambda x: pd.Series(pd.arrays.ArrowExtensionArray(pa.array(x)), copy=False),
+        pl.Series,
+        lambda x: pl.Series(x).to_frame(),
+        pa.array,
+        lambda x: pa.table({"x": x}),
+        xr.DataArray,
+    ],
+)
+def test_contiguous_floats_are_not_copied(wrap, monkeypatch):
+    """A write to the memory after it has been handed over shows in the result."""
+    values, native = np.zeros(100), ts._native.Rolling
+
+    class Spy:
+        def __init__(self, *arguments):
+            self.rolling = native(*arguments)
+
+        def compute(self, jobs, form):
+            values[:] = 7
+            return self.rolling.compute(jobs, form)
+
+    monkeypatch.setattr(_engine._native, "Rolling", Spy)
+    assert (np.asarray(ts.rolling(wrap(values), 1).max()) == 7).all()
+
+
+def test_no_optional_library_is_imported_until_it_is_used():
+    program = """
+        import sys, twostack as ts
+        ts.rolling([1, 2], 2).sum()
+        print({"pandas", "polars", "pyarrow", "xarray", "dask"} & set(sys.modules))
+    """
+    assert run(program) == "set()"
+
+
+def test_nothing_needs_pyarrow():
+    program = """
+        import sys
+        sys.modules["pyarrow"] = None
+        import pandas as pd, polars as pl, twostack as ts
+        data = {"k": ["a", "b", "a"], "x": [1, 2, 4]}
+        for frame in pd.DataFrame(data), pd.DataFrame(data).convert_dtypes(), pl.DataFrame(data):
+            print(int(sum(ts.rolling(frame, None, by="k").sum()["x"])))
+        print(ts.rolling(frame.lazy(), None, by="k").sum().collect()["x"].sum())
+
+        class Producer:
+            __arrow_c_stream__ = frame["x"].__arrow_c_stream__
+
+        print(pl.Series(ts.rolling(Producer(), None, by=data["k"]).sum()).sum())
+    """
+    assert run(program).split() == ["8"] * 5
+
+
+@posix
+def test_ctrl_c_stops_a_long_call():
+    """The signal comes once the native call has begun, and that call itself must raise it."""
+    program = """
+        import signal, sys, numpy as np, twostack as ts
+        values = np.random.default_rng(0).random(10_000_000)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+
+        def watch(frame, event, function):
+            if getattr(function, "__name__", "") == "compute":
+                print(event)
+                if event == "c_call":
+                    signal.setitimer(signal.ITIMER_REAL, 0.02)
+
+        sys.setprofile(watch)
+        try:
+            ts.rolling(values, 100_000, threads=1).quantile([0.1, 0.5, 0.9])
+        except KeyboardInterrupt:
+            print(ts.rolling([1, 2], 2).agg("sum")[-1])
+    """
+    assert run(program).split() == ["c_call", "c_exception", "c_call", "c_return", "3.0"]
+
+
+@posix
+def test_threads_still_work_after_a_fork():
+    program = """
+        import os, numpy as np, twostack as ts
+        rolling = ts.rolling(np.random.default_rng(0).random(400_000), 100, threads=2)
+        before = rolling.std().tobytes()
+        if (child := os.fork()) == 0:
+            os._exit(0 if rolling.std().tobytes() == before else 1)
+        print(os.waitpid(child, 0)[1])
+    """
+    assert run(program) == "0"
+
+
+def test_python_threads_can_share_a_window():
+    values = np.random.default_rng(0).random(100_000)
+    shared = [ts.rolling(wrap(values), 50) for wrap in (np.asarray, pd.Series, pl.Series)]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda rolling: rolling.std(), shared * 4))
+    for result in results:
+        np.testing.assert_array_equal(result, shared[0].std())
+
+
+def test_the_repr_names_the_container_and_the_window():
+    rolling = ts.rolling(pd.DataFrame({"k": [1]}), "90min", by="k", closed="left")
+    assert repr(rolling) == "<twostack.Rolling over DataFrame: 1h30m, closed=left, by group>"
