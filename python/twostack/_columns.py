@@ -19,7 +19,8 @@ _TIME_UNITS = {"Y": "D", "M": "D", "W": "D", "h": "s", "m": "s", "generic": "s"}
 
 def library(data: object) -> str:
     """The package that defines the type of `data`, or a base of it, without importing any."""
-    return _library(type(data))
+    kind: type = type(data)
+    return _library(kind)
 
 
 @lru_cache(maxsize=256)
@@ -64,7 +65,7 @@ def column(data: Any, name: str) -> _native.Column:
         return _from_pandas(getattr(data, "array", data), name)
     if package == "dask" or (package == "xarray" and getattr(data, "chunks", None)):
         raise TypeError(f"{name} is in Dask but the data is not; compute it, or chunk the data")
-    if package == "polars" and str(getattr(data, "dtype", "")) == "Object":
+    if package == "polars" and type(getattr(data, "dtype", None)).__name__ == "Object":
         # Polars would export the objects' addresses.
         return _from_objects(data.to_list(), name)
     if is_arrow(data):

@@ -19,6 +19,14 @@ _Floats_co = TypeVar("_Floats_co", covariant=True)
 Masked: TypeAlias = "np.ma.MaskedArray[Any, np.dtype[Any]]"
 
 
+class _Collection(Protocol):
+    def __dask_keys__(self) -> Any: ...
+
+
+Lazy = TypeVar("Lazy", bound=_Collection)
+"""Dask's frames answer to any name, so they must be matched before `SeriesLike` is tried."""
+
+
 class SeriesLike(Protocol[_Floats_co]):
     """A container that knows its own type for floats: a `Series[int]` gives a `Series[float]`."""
 

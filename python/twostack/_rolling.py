@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
     from typing_extensions import Unpack
 
-    from ._kinds import Container, Keywords, Masked, SeriesLike
+    from ._kinds import Container, Keywords, Lazy, Masked, SeriesLike
 
 T = TypeVar("T")
 Interpolation: TypeAlias = Literal["linear", "lower", "higher", "midpoint", "nearest"]
@@ -30,6 +30,8 @@ def rolling(data: Masked, window: _Window, **options: Unpack[Keywords]) -> Rolli
 def rolling(
     data: NDArray[Any] | Sequence[Any], window: _Window, **options: Unpack[Keywords]
 ) -> Rolling[NDArray[Any]]: ...
+@overload
+def rolling(data: Lazy, window: _Window, **options: Unpack[Keywords]) -> Rolling[Lazy]: ...
 @overload
 def rolling(data: SeriesLike[T], window: _Window, **options: Unpack[Keywords]) -> Rolling[T]: ...
 @overload

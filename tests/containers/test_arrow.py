@@ -2,7 +2,6 @@ import decimal
 
 import pyarrow as pa
 import pytest
-
 import twostack as ts
 
 

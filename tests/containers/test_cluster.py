@@ -8,10 +8,9 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import twostack as ts
 from distributed import Client, LocalCluster
 from pandas.testing import assert_frame_equal
-
-import twostack as ts
 
 # A window of 500 rows, or of ten minutes, covers three of the short partitions and more.
 CUTS = [0, 0, 900, 1000, 1000, 1030, 1200, 1201, 3500, 4000, 4000]

@@ -5,10 +5,9 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import twostack as ts
 from dask.callbacks import Callback
 from pandas.testing import assert_frame_equal, assert_series_equal
-
-import twostack as ts
 from twostack._containers.partitions import Piece
 
 
@@ -68,6 +67,25 @@ def test_a_time_index_with_known_divisions(options):
     assert result.divisions == lazy.divisions
     expected = ts.rolling(frame, "1d", **options).agg(["std", "count"])
     assert_frame_equal(result.compute(), expected, check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("window", "convert"),
+    [
+        ("3h", lambda t: t.dt.as_unit("s")),
+        ("1d", lambda t: t.astype("timestamp[ns, tz=Europe/Oslo][pyarrow]")),
+        ("1d", lambda t: t.dt.date.astype("date32[pyarrow]")),
+        ("3h", lambda t: t - t[0]),
+        ("3h", lambda t: (t - t[0]).astype("duration[us][pyarrow]")),
+        (ts.Span(3), lambda t: pd.Series(2**62 + t.index, dtype="Int64")),
+    ],
+)
+def test_times_of_every_type(window, convert):
+    frame = events(400).assign(t=lambda frame: convert(frame["t"]))
+    for options in ({"by": "k"}, {"center": True}):
+        result = ts.rolling(split(frame, [90, 95, 300]), window, times="t", **options).std()
+        expected = ts.rolling(frame, window, times="t", **options).std()
+        assert_frame_equal(result.compute(), expected, check_exact=True)
 
 
 def test_nothing_is_read_until_it_is_computed():

@@ -11,9 +11,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-import xarray as xr
-
 import twostack as ts
+import xarray as xr
 from twostack import _engine
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")

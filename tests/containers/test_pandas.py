@@ -2,9 +2,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from pandas.testing import assert_frame_equal, assert_series_equal
-
 import twostack as ts
+from pandas.testing import assert_frame_equal, assert_series_equal
 
 
 @pytest.fixture

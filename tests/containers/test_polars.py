@@ -5,9 +5,8 @@ import subprocess
 
 import polars as pl
 import pytest
-from polars.testing import assert_frame_equal
-
 import twostack as ts
+from polars.testing import assert_frame_equal
 from twostack._containers import polars_expr
 
 FRAME = pl.DataFrame({"k": ["a", "b", "a", None, "a"], "x": [1, 2, 4, 8, None]})
@@ -33,6 +32,38 @@ def test_over_in_a_lazy_query_that_filters_afterwards(engine):
     assert query.collect(engine=engine)["total"].to_list() == [2, 5, 8]
 
 
+@pytest.mark.parametrize(
+    "key",
+    [
+        pl.col("k"),
+        pl.col("k").cast(pl.Categorical),
+        pl.struct("k"),
+        pl.concat_list("k"),
+        pl.lit(None),
+        pl.Series([0.0, float("nan"), -0.0, None, float("nan")]),
+        *(pl.Series([1, 2, 1, None, 2]).cast(t) for t in (pl.Int128, pl.Decimal(9, 2), pl.Time)),
+    ],
+    ids=range(9),
+)
+def test_over_in_one_call_equals_over_group_by_group(key):
+    frame = FRAME.with_columns(g=key, h=pl.col("x") < 8)
+    total = ts.rolling(pl.col("x"), 2, min_periods=1).sum()
+    assert ".over(" not in str(total.over("g"))
+    for keys in (["g"], [pl.col("g"), "h"], [["g", "h"]]):
+        assert_frame_equal(
+            frame.select(total.over(*keys)), frame.select(total.alias("x").over(*keys))
+        )
+
+
+def test_over_keeps_its_meaning_for_other_expressions_and_options():
+    change = ts.rolling(pl.col("x").diff(), 1).sum().over("k")
+    assert FRAME.select(change)["x"].to_list() == [None, None, 3, None, None]
+    backwards = ts.rolling(pl.col("x"), None).sum().over("k", order_by=-pl.col("x"))
+    assert FRAME.select(backwards)["x"].to_list() == [5, 2, 4, 8, None]
+    with pytest.raises(pl.exceptions.ColumnNotFoundError):
+        FRAME.select(ts.rolling(pl.col("x"), 2).sum().over("missing"))
+
+
 def test_positions_count_within_the_group_under_over_and_in_the_input_with_by():
     over = ts.rolling(pl.col("x"), None).argmax().over("k")
     assert FRAME.select(over)["x"].to_list() == [0, 0, 1, 0, 1]
@@ -42,7 +73,7 @@ def test_positions_count_within_the_group_under_over_and_in_the_input_with_by():
 @pytest.mark.parametrize("dtype", [pl.Float32, pl.Float64, pl.Int8, pl.UInt32, pl.Boolean, pl.Null])
 @pytest.mark.parametrize("name", ["sum", "max", "mean", "count", "argmin", "any", "p90"])
 def test_the_plan_declares_the_type_that_comes_out(dtype, name):
-    frame = FRAME.select(pl.col("x").cast(dtype))
+    frame = FRAME.select(pl.col("x").cast(dtype, strict=False))
     query = ts.rolling(frame.lazy(), 2).agg(name)
     assert query.collect_schema() == query.collect().schema
     assert_frame_equal(query.collect(), ts.rolling(frame, 2).agg(name))
@@ -62,6 +93,8 @@ def test_text_in_chunks_is_counted_and_groups(dtype):
 def test_objects_are_read_by_value():
     objects = pl.Series([1.5, 2.5], dtype=pl.Object)
     assert ts.rolling(objects, 2).sum().to_list() == [None, 4.0]
+    with pytest.raises(pl.exceptions.ComputeError, match="Object is not supported"):
+        pl.DataFrame({"x": [1, 2], "k": objects}).select(ts.rolling(pl.col("x"), 1).sum().over("k"))
 
 
 def test_a_day_follows_the_zone_of_the_times():

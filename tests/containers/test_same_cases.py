@@ -11,9 +11,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-import xarray as xr
-
 import twostack as ts
+import xarray as xr
 
 ROWS = 90
 CUTS = [0, 0, 1, 8, 8, 11, 14, 50, 52, 90, 90]
@@ -150,7 +149,8 @@ def test_a_container_gives_numpys_bits(kind, case):
             roll(data, column, CASES[case])
         return
     result = roll(data, column, CASES[case])
-    assert isinstance(result, {"list": np.ndarray, "Arrow array": pa.Array}.get(kind, type(data)))
+    bases = {"list": np.ndarray, "Arrow array": pa.Array, "Polars expression": pl.Expr}
+    assert isinstance(result, bases.get(kind, type(data)))
     expected = roll(X, numpy_column, CASES[case])
     assert np.isfinite(expected).any()
     np.testing.assert_array_equal(np.asarray(read(result), dtype=float), expected)

@@ -1,10 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+import twostack as ts
 import xarray as xr
 from xarray.testing import assert_identical
-
-import twostack as ts
 
 CUBE = xr.DataArray(
     np.arange(24.0).reshape(2, 6, 2) ** 2,

@@ -7,11 +7,10 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
+import twostack as ts
 import xarray as xr
 from numpy.typing import NDArray
 from typing_extensions import assert_type
-
-import twostack as ts
 
 
 def arrays(array: NDArray[np.int32], masked: "np.ma.MaskedArray[Any, np.dtype[Any]]") -> None:

@@ -79,7 +79,7 @@ def run(data: Any, call: Call) -> Any:
     ends = np.cumsum((0, *sizes))
     horizons = None if reach is None or keys else _horizons(reach, ends, times)
     tasks = _tasks(name, roller, columns, horizons)
-    lazy = [column for column in columns if isinstance(column, da.Array)]
+    lazy: list[Any] = [column for column in columns if isinstance(column, da.Array)]
     graph = HighLevelGraph.from_collections(name, tasks, dependencies=lazy)
 
     kept = np.diff([-(-int(end) // call.options.step) for end in ends])
@@ -87,7 +87,7 @@ def run(data: Any, call: Call) -> Any:
     results = {}
     for at, (task, meta) in enumerate(zip(call.tasks, metas, strict=True)):
         own = f"twostack-result-{tokenize(name, at)}"
-        picks = {
+        picks: dict[Any, Any] = {
             (own, *block): Task((own, *block), operator.getitem, TaskRef((name, *block)), at)
             for block in np.ndindex(*moved.numblocks)
         }

@@ -10,7 +10,7 @@ from typing import Any
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-from dask.dataframe.dask_expr import new_collection
+from dask.dataframe.dask_expr._collection import new_collection
 from dask.dataframe.dask_expr._cumulative import CumulativeAggregations
 from dask.dataframe.dispatch import concat
 
@@ -175,4 +175,4 @@ def run(data: Any, call: Call) -> Any:
     trial = call.options if reach else call.options._replace(window=None)
     empty = _Roller(trial, layout, reach, in_order, header).result(0, meta, None, None)
     roller = _Roller(call.options, layout, reach, in_order, header, empty)
-    return new_collection(TwostackRolling(frame.expr, roller))
+    return new_collection(TwostackRolling(frame.expr, roller))  # type: ignore[no-untyped-call]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import _columns
+from .. import _columns, _engine
 from .._aggregate import Aggregate
 from .._engine import Call, Form, Job
 from .._options import Options
@@ -44,6 +44,10 @@ def check_index(column: Any, index: Any, role: str) -> None:
 
 
 def run(data: Any, call: Call) -> Any:
+    is_plain = type(data) is pd.Series and isinstance(data.dtype, np.dtype)
+    if is_plain and (job := tables.lone_job(data.values, call)):
+        result = _engine.run(call.options, [job], "numpy")[0]
+        return pd.Series(result, data.index, name=data.name, copy=False)
     if not isinstance(data, pd.Series | pd.DataFrame):
         # An Index or an extension array has no labels to keep.
         return arrays.run(data, call)

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from .. import _engine
 from .._engine import Call
 from . import polars_expr, tables
 
@@ -23,6 +24,8 @@ class _Table(tables.Table):
 
 
 def run(data: Any, call: Call) -> Any:
+    if type(data) is pl.Series and (job := tables.lone_job(data, call)):
+        return polars_expr.to_series(job, _engine.run(call.options, [job], "arrow")[0], data.name)
     tables.check_axis(call, data)
     if isinstance(data, pl.Expr | pl.LazyFrame):
         return polars_expr.run(data, call)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 from polars.plugins import register_plugin_function
 
 from .. import _columns, _engine, _native
@@ -15,6 +16,12 @@ from .._aggregate import Aggregate, Builtin
 from .._engine import Call, Job
 from .._options import Bounds, Options, positive
 from . import tables
+
+# What the plug-in takes as it is. It refuses objects clearly, which Polars' `rank` does not.
+_KEY_TYPES = [
+    *(pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64),
+    *(pl.Float32, pl.Float64, pl.Boolean, pl.String, pl.Binary, pl.Null, pl.Object),
+]
 
 
 class _Table(tables.Table):
@@ -35,12 +42,37 @@ class _Table(tables.Table):
         return pl.lit(pl.Series(column))
 
 
+class _Windowed(pl.Expr):
+    """A statistic of plain columns, whose `.over()` is one call with keys, not a call per group.
+
+    The bits are the same. Polars' handing of a group to a plug-in costs more than rolling it.
+    """
+
+    _with_keys: Callable[[list[pl.Expr]], pl.Expr] | None = None
+
+    def over(self, partition_by: Any = None, *more_exprs: Any, **options: Any) -> pl.Expr:
+        given = partition_by if isinstance(partition_by, list | tuple) else [partition_by]
+        keys = [pl.col(key) if isinstance(key, str) else key for key in (*given, *more_exprs)]
+        if self._with_keys is None or options or not keys or not all(map(_is_plain, keys)):
+            return super().over(partition_by, *more_exprs, **options)
+        # The types are not known yet. Of each pair of selectors, just one will match the column.
+        readable = cs.by_dtype(_KEY_TYPES) | cs.categorical() | cs.enum() | cs.temporal()
+        named = [cs.by_name(key.meta.output_name()) for key in keys]
+        return self._with_keys(
+            [(key & readable).as_expr().to_physical() for key in named]
+            + [(key - readable).as_expr().rank("dense") for key in named]
+        )
+
+
+def _is_plain(item: object) -> bool:
+    return isinstance(item, pl.Expr) and item.meta.is_column()
+
+
 def with_plain_names(call: Call) -> Call:
     """`call` with "t" for each `pl.col("t")` among the times and keys, so that it is left out too."""
 
     def plain(item: Any) -> Any:
-        is_column = isinstance(item, pl.Expr) and item.meta.is_column()
-        return item.meta.output_name() if is_column else item
+        return item.meta.output_name() if _is_plain(item) else item
 
     by = [plain(key) for key in call.by] if isinstance(call.by, list | tuple) else plain(call.by)
     return call._replace(times=plain(call.times), by=by)
@@ -78,7 +110,14 @@ def _expression(options: Options, job: Job, times: pl.Expr | None, keys: list[pl
     paired = job.other is not None
     if isinstance(job.statistic, Builtin) and not isinstance(options.window, Bounds):
         _check_interface()
-        return _plugin(options, job.statistic, paired, inputs)
+        plugin = partial(_plugin, options, job.statistic, paired, inputs)
+        # Under `.over()`, positions and steps count within the group.
+        by_group = job.statistic.name in ("argmin", "argmax") or options.step != 1
+        if by_group or not all(map(_is_plain, inputs)):
+            return plugin()
+        windowed = _Windowed.__new__(_Windowed)
+        vars(windowed).update(vars(plugin()), _with_keys=plugin)
+        return windowed
 
     # A user's functions and explicit bounds cannot travel in a plan as text.
     function = partial(_in_python, options, job.statistic, paired, times is not None)
@@ -89,7 +128,14 @@ def _expression(options: Options, job: Job, times: pl.Expr | None, keys: list[pl
     return pl.map_batches(inputs, function, return_dtype=dtype)
 
 
-def _plugin(options: Options, statistic: Builtin, paired: bool, inputs: list[pl.Expr]) -> pl.Expr:
+def _plugin(
+    options: Options,
+    statistic: Builtin,
+    paired: bool,
+    inputs: list[pl.Expr],
+    selected: Sequence[pl.Expr] = (),
+) -> pl.Expr:
+    """`selected` are more keys, each of which stands for one column or for none."""
     statistic.native()
     step = positive("step", options.step)
     call = [("stat", statistic.name), ("step", str(step))] + [("paired", "")] * paired
@@ -104,7 +150,8 @@ def _plugin(options: Options, statistic: Builtin, paired: bool, inputs: list[pl.
     return register_plugin_function(
         plugin_path=_native.__file__,
         function_name="rolling",
-        args=inputs,
+        args=[*inputs, *selected],
+        input_wildcard_expansion=bool(selected),
         kwargs={"settings": "\n".join(lines)},
         changes_length=step != 1,
     )
@@ -140,13 +187,14 @@ def _in_python(
     return series
 
 
-def to_series(job: Job, result: Any) -> pl.Series:
+def to_series(job: Job, result: Any, name: str = "") -> pl.Series:
     if not isinstance(job.statistic, Aggregate):
-        return pl.Series(result)
+        # Polars takes an Arrow producer's name in place of one that it is given.
+        return pl.Series(result).alias(name)
     values, mask = tables.with_mask(result, job.statistic)
     if values.dtype == object:
         # Without a dtype Polars finds one, such as String. A declared `object` stays as it is.
-        return pl.Series(result, dtype=None if job.statistic.dtype is None else pl.Object)
+        return pl.Series(name, result, dtype=None if job.statistic.dtype is None else pl.Object)
     if values.dtype.kind == "U":
-        return pl.Series(result, dtype=pl.String)
-    return pl.Series(values).scatter(np.flatnonzero(mask), None)
+        return pl.Series(name, result, dtype=pl.String)
+    return pl.Series(name, values).scatter(np.flatnonzero(mask), None)

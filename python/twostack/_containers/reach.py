@@ -50,7 +50,11 @@ def as_floats(times: Any) -> NDArray[np.float64]:
     if _columns.library(times) == "pandas" or times.dtype.kind == "O":
         import pandas as pd
 
-        if pd.api.types.infer_dtype(times) in ("timedelta", "timedelta64"):
+        if isinstance(times.dtype, pd.DatetimeTZDtype):
+            times = pd.DatetimeIndex(times).tz_convert(None)
+        elif isinstance(times.dtype, np.dtype) and times.dtype.kind != "O":
+            times = times.to_numpy()
+        elif times.dtype.kind == "m" or pd.api.types.infer_dtype(times) == "timedelta":
             times = pd.TimedeltaIndex(times).to_numpy()
         elif pd.api.types.is_numeric_dtype(times := pd.Series(times).infer_objects()):
             times = times.to_numpy(float, na_value=math.nan)
@@ -101,6 +105,11 @@ class Reach(NamedTuple):
         place in its block, and its bits. `in_order` says that no later row of any group is earlier
         than these, so that a group that has gone quiet can be forgotten.
         """
+        if not keys and self.block is not None:
+            return np.arange(max(rows - int(self.back), 0) // self.block * self.block, rows)
+        if not keys:
+            at = as_floats(times)
+            return np.flatnonzero(at >= at[-1] - _widened(self.back, at[-1]))
         group, rank = _groups(rows, keys)
         size = np.bincount(group)[group]
         if self.block is not None:
@@ -115,11 +124,11 @@ class Reach(NamedTuple):
     def for_earlier(self, rows: int, times: Any, keys: list[Any]) -> NDArray[Any]:
         """Which of `rows` rows the windows of earlier ones need."""
         assert self.ahead is not None
-        group, rank = _groups(rows, keys)
         if self.block is not None:
+            rank = _groups(rows, keys)[1] if keys else np.arange(min(rows, int(self.ahead)))
             return np.flatnonzero(rank < self.ahead)
         at = as_floats(times)
-        return np.flatnonzero(at <= self.horizon(at[group]))
+        return np.flatnonzero(at <= self.horizon(at[_groups(rows, keys)[0] if keys else 0]))
 
     def horizon(self, time: Any) -> Any:
         """A time beyond every one that the window at `time` holds."""
@@ -134,8 +143,6 @@ def _widened(distance: float, time: Any) -> Any:
 def _groups(rows: int, keys: list[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """For each row, the first row of its group and its own position in the group."""
     positions = np.arange(rows)
-    if not keys:
-        return np.zeros(rows, np.int64), positions
     jobs = [Job(Builtin("first"), positions), Job(Builtin("count"), positions)]
     first, count = _engine.run(Options(None), jobs, "numpy", None, keys)
     return first.astype(np.int64), count - 1

@@ -1,4 +1,4 @@
-"""What every library's series and tables share: which columns are read, and what results are called."""
+"""What all series and tables share: which columns are read, and what the results are called."""
 
 from __future__ import annotations
 
@@ -128,6 +128,18 @@ def check_axis(call: Call, data: object) -> None:
         )
 
 
+def lone_job(series: Any, call: Call) -> Job | None:
+    """The job of a call that needs no plan: one built-in of one series, with a window of rows.
+
+    A long call leaves the caches cold, and planning would then add a tenth to the next one.
+    """
+    options, times, by, axis, _, tasks, single = call
+    _, statistic, other, column = tasks[0]
+    is_bare = single and times is by is other is column is None and type(statistic) is Builtin
+    is_lone = is_bare and axis == -1 and type(options.window) is int and options.step == 1
+    return Job(statistic, series) if is_lone else None
+
+
 def plan(table: Table, call: Call) -> Plan:
     reader = _Reader(table)
     times = reader.read(call.times, "times")
@@ -137,7 +149,7 @@ def plan(table: Table, call: Call) -> Plan:
     names = table.names or ()
     free = [position for position in range(len(names)) if position not in reader.fetched]
 
-    planned = Plan(times, keys, [], [], [])
+    found: list[tuple[Job, int | None, Hashable]] = []
     for label, statistic, other, column in call.tasks:
         targets: list[tuple[int | None, Any, str]]
         if column is not None:
@@ -152,11 +164,11 @@ def plan(table: Table, call: Call) -> Plan:
         if other is not None and isinstance(statistic, Aggregate):
             raise TypeError(f"{label} names two columns, but a ts.Aggregate takes one")
         second = reader.read(other, "the second column")
-        for source, values, name in targets:
-            planned.jobs.append(Job(statistic, values, second, name))
-            planned.sources.append(source)
-            planned.labels.append(label)
-    return planned
+        found += [(Job(statistic, x, second, name), at, label) for at, x, name in targets]
+    # Each column's results stay together, as in pandas, and named ones follow.
+    found.sort(key=lambda entry: len(names) if entry[1] is None else entry[1])
+    jobs, sources, labels = zip(*found, strict=True)
+    return Plan(times, keys, list(jobs), list(sources), list(labels))
 
 
 def compute(options: Options, plan: Plan, form_of: Callable[[Any], Form]) -> list[Any]:
@@ -188,8 +200,11 @@ def with_mask(results: list[Any], aggregate: Aggregate) -> tuple[NDArray[Any], N
     """The results of a user's aggregate, and which are missing, for a container that has nulls."""
     mask = np.array([item is None for item in results], dtype=bool)
     present = _columns.from_objects([item for item in results if item is not None], aggregate.dtype)
-    values = np.full(len(results), None) if present.dtype == object else None
-    values = np.zeros(len(results), present.dtype) if values is None else values
+    values = (
+        np.full(len(results), None)
+        if present.dtype == object
+        else np.zeros(len(results), present.dtype)
+    )
     values[~mask] = present
     return values, mask
 

@@ -16,6 +16,7 @@ use std::{ptr, slice};
 use arrow_array::ArrayRef;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 use arrow_schema::{DataType, Field};
+use twostack::ErrorKind;
 
 use crate::arrow::Source;
 use crate::column::import;
@@ -64,7 +65,7 @@ impl Input {
     }
 
     fn source(&mut self) -> Result<Source, Fault> {
-        let data_type = DataType::try_from(self.field())?;
+        let data_type = data_type(self.field())?;
         let chunks = self.chunks.drain(..).map(|chunk| import(chunk, &data_type));
         Source::new(&data_type, &chunks.collect::<Result<Vec<_>, _>>()?)
     }
@@ -76,6 +77,17 @@ impl Drop for Input {
             // SAFETY: this is the series' own callback, and the only call of it.
             unsafe { release(&raw mut self.series) }
         }
+    }
+}
+
+fn data_type(field: &FFI_ArrowSchema) -> Result<DataType, Fault> {
+    match field.try_into()? {
+        // Polars uses this type only for the addresses of Python objects.
+        DataType::FixedSizeBinary(_) => {
+            let message = "a column of type Object is not supported in an expression; cast it";
+            Err(Fault(ErrorKind::Type, message.to_owned()))
+        }
+        data_type => Ok(data_type),
     }
 }
 
@@ -155,7 +167,7 @@ unsafe extern "C" fn _polars_plugin_field_rolling(
         let (fields, kwargs) = unsafe {
             (slice::from_raw_parts(fields, len), slice::from_raw_parts(kwargs, kwargs_len))
         };
-        let sources = fields.iter().map(|field| Source::new(&field.try_into()?, &[]));
+        let sources = fields.iter().map(|field| Source::new(&data_type(field)?, &[]));
         let result = call::run(kwargs, &sources.collect::<Result<Vec<_>, Fault>>()?)?;
         let field = result_field(fields.first(), &result)?;
         // SAFETY: the caller's promise. An empty schema needs no release.
