@@ -142,7 +142,7 @@ def dask() -> None:
 
 
 def parquet() -> None:
-    parts, limit = 160, 500 * 10**6
+    parts, limit = 200, 800 * 10**6
 
     def spent(frame: Any) -> Any:
         return ts.rolling(frame, "1h", times="t", by="card").agg(spent=("amount", "sum"))["spent"]
@@ -180,7 +180,8 @@ if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(benchmarks):
         sys.exit(f"unknown benchmark {unknown.pop()!r}; use {', '.join(benchmarks)}")
     print(
-        f"twostack {ts.__version__} ({ts.backend()}), pandas {pd.__version__}, Polars {pl.__version__}"
+        f"twostack {ts.__version__} ({ts.backend()}),",
+        f"pandas {pd.__version__}, Polars {pl.__version__}",
     )
     for chosen in sys.argv[1:] or benchmarks:
         benchmarks[chosen]()

@@ -106,9 +106,10 @@ def test_ctrl_c_stops_a_long_call():
         try:
             ts.rolling(values, 100_000, threads=1).quantile([0.1, 0.5, 0.9])
         except KeyboardInterrupt:
+            sys.setprofile(None)
             print(ts.rolling([1, 2], 2).agg("sum")[-1])
     """
-    assert run(program).split() == ["c_call", "c_exception", "c_call", "c_return", "3.0"]
+    assert run(program).split() == ["c_call", "c_exception", "3.0"]
 
 
 @posix

@@ -86,6 +86,7 @@ def test_a_result_has_nulls_if_its_column_has(given, sums, counts):
 def test_large_integers_and_booleans_stay_exact():
     large = pd.Series([2**62 + 1, None, 2], dtype="Int64")
     assert ts.rolling(large, 3, min_periods=1).sum().iloc[-1] == 2**62 + 3
+    assert ts.rolling(large.array, 1).max().equals(large.array)
     flags = pd.Series([True, False, None], dtype="boolean")
     assert_series_equal(ts.rolling(flags, 1).any(), flags)
 

@@ -62,7 +62,7 @@ CASES = {
 
 
 class Kind(NamedTuple):
-    """`data()` is what rolls, `column(name)` how another column is given, and `read` gives floats."""
+    """`data()` is what rolls, `column(name)` gives another column, and `read` gives floats."""
 
     data: Callable[[], Any]
     column: Callable[[str], Any]

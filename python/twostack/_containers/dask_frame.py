@@ -10,7 +10,7 @@ from typing import Any
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-from dask.dataframe.dask_expr._collection import new_collection
+from dask._collections import new_collection
 from dask.dataframe.dask_expr._cumulative import CumulativeAggregations
 from dask.dataframe.dispatch import concat
 
@@ -65,6 +65,7 @@ class _Gather:
     """Makes a partition into a frame of just the columns that are read, called 0, 1, 2..."""
 
     sources: list[_Source]
+    __name__ = "twostack-columns"
 
     def __call__(self, partition: Any, *beside: Any) -> pd.DataFrame:
         columns = []
@@ -128,6 +129,9 @@ class TwostackRolling(CumulativeAggregations):
     @cached_property
     def _meta(self) -> Any:
         return self.roller.empty
+
+    def __str__(self) -> str:
+        return f"TwostackRolling({self.frame}, {self.roller.options.definition()})"
 
     def _lower(self) -> None:
         return None

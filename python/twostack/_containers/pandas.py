@@ -48,8 +48,11 @@ def run(data: Any, call: Call) -> Any:
     if is_plain and (job := tables.lone_job(data.values, call)):
         result = _engine.run(call.options, [job], "numpy")[0]
         return pd.Series(result, data.index, name=data.name, copy=False)
+    if isinstance(data, pd.api.extensions.ExtensionArray):
+        found = run(pd.Series(data), call)
+        return found.array if call.single else {label: s.array for label, s in found.items()}
     if not isinstance(data, pd.Series | pd.DataFrame):
-        # An Index or an extension array has no labels to keep.
+        # An Index has no labels to keep.
         return arrays.run(data, call)
     tables.check_axis(call, data)
     table = Table(data, list(data.columns) if data.ndim == 2 else None, len(data))

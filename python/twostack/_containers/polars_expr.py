@@ -69,7 +69,7 @@ def _is_plain(item: object) -> bool:
 
 
 def with_plain_names(call: Call) -> Call:
-    """`call` with "t" for each `pl.col("t")` among the times and keys, so that it is left out too."""
+    """`call` with "t" for a `pl.col("t")` among the times and keys, so that it is left out too."""
 
     def plain(item: Any) -> Any:
         return item.meta.output_name() if _is_plain(item) else item

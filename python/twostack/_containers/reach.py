@@ -79,7 +79,7 @@ class Reach(NamedTuple):
 
     @classmethod
     def of(cls, options: Options, zoned: bool) -> Reach:
-        """For a window of rows, a duration or a span. `zoned` says whether the times have a zone."""
+        """For a window of rows, a duration or a span. `zoned` says if the times have a zone."""
         settings = dict(options.settings())
         zoned = zoned or "tz" in settings
         offset = float(settings.get("offset_rows", settings.get("offset_span", 0)))

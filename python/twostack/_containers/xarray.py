@@ -23,10 +23,11 @@ class _Table(tables.Table):
         self.dim = dim
 
     def label(self, name: Hashable) -> Any:
-        return self.data.coords.get(name)
+        # `coords.get` would make up a range for a dimension that has no coordinate.
+        return self.data[name] if name in self.data.coords else None
 
     def default_times(self) -> Any:
-        times = self.data.coords[self.dim] if self.dim in self.data.coords else None
+        times = self.label(self.dim)
         return times if times is not None and times.dtype.kind in "Mm" else None
 
     def adopt(self, column: Any, role: str) -> Any:
