@@ -1,10 +1,12 @@
 """Copies, optional libraries, interrupts, forks, threads and types."""
 
+import doctest
 import os
 import subprocess
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -137,3 +139,9 @@ def test_python_threads_can_share_a_window():
 def test_the_repr_names_the_container_and_the_window():
     rolling = ts.rolling(pd.DataFrame({"k": [1]}), "90min", by="k", closed="left")
     assert repr(rolling) == "<twostack.Rolling over DataFrame: 1h30m, closed=left, by group>"
+
+
+def test_the_examples_of_the_manual():
+    page = Path(__file__).parents[2] / "docs" / "containers.md"
+    failed, tried = doctest.testfile(str(page), module_relative=False)
+    assert tried > 0 and failed == 0
