@@ -38,7 +38,9 @@ def overhead() -> None:
     wraps: dict[str, Callable[[Any], Any]] = {
         "NumPy": np.asarray,
         "pandas Series": partial(pd.Series, copy=False),
+        "pandas DataFrame": lambda x: pd.DataFrame({"x": x}),
         "Polars Series": pl.Series,
+        "Polars DataFrame": lambda x: pl.DataFrame({"x": x}),
         "Arrow array": pa.array,
         "xarray DataArray": xr.DataArray,
     }
@@ -46,7 +48,7 @@ def overhead() -> None:
     for name in ("mean", "std"):
         calls = {kind: partial(statistic, wrap(values), name) for kind, wrap in wraps.items()}
         for call in calls.values():
-            np.testing.assert_array_equal(call(), calls["NumPy"]())
+            np.testing.assert_array_equal(np.asarray(call()).ravel(), calls["NumPy"]())
         races = [race(calls) for _ in range(5)]
         best = {kind: min(one[kind] for one in races) for kind in calls}
         columns.append([f"{ns:.2f} ({ns / best['NumPy'] - 1:+.0%})" for ns in best.values()])

@@ -118,6 +118,19 @@ def test_an_own_aggregate_keeps_nulls_and_objects():
     assert ts.rolling(pd.Series([*"abc"]), 2).agg(join).tolist() == [None, "ab", "bc"]
 
 
+def test_objects_join_a_frame_with_duplicate_labels(sales):
+    join = ts.Aggregate(empty=str, combine=lambda a, b: a + b)
+    result = ts.rolling(sales, 2).agg(text=("card", join), n=("card", "count"))
+    assert result.to_dict("list") == {"text": [None, "ab", "ba", None, None], "n": [1, 2, 2, 1, 1]}
+
+
+def test_renaming_a_results_axes_leaves_the_data_alone(sales):
+    for data in (sales[["amount"]], sales["amount"]):
+        for axis in ts.rolling(data, 2).sum().axes:
+            axis.name = "renamed"
+        assert "renamed" not in [axis.name for axis in data.axes]
+
+
 def test_no_rows_give_no_rows(sales):
     result = ts.rolling(sales.iloc[:0], "1h", times="t", by="card").agg(spent=("amount", "sum"))
     assert result.shape == (0, 1)

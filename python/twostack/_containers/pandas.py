@@ -47,7 +47,7 @@ def run(data: Any, call: Call) -> Any:
     is_plain = type(data) is pd.Series and isinstance(data.dtype, np.dtype)
     if is_plain and (job := tables.lone_job(data.values, call)):
         result = _engine.run(call.options, [job], "numpy")[0]
-        return pd.Series(result, data.index, name=data.name, copy=False)
+        return pd.Series(result, data.index.view(), name=data.name, copy=False)
     if isinstance(data, pd.api.extensions.ExtensionArray):
         found = run(pd.Series(data), call)
         return found.array if call.single else {label: s.array for label, s in found.items()}
@@ -55,10 +55,11 @@ def run(data: Any, call: Call) -> Any:
         # An Index has no labels to keep.
         return arrays.run(data, call)
     tables.check_axis(call, data)
-    table = Table(data, list(data.columns) if data.ndim == 2 else None, len(data))
+    table = Table(data, data.columns.tolist() if data.ndim == 2 else None, len(data))
     plan = tables.plan(table, call)
     results = compute(call.options, plan)
-    index = data.index if call.options.step == 1 else data.index[:: call.options.step]
+    # A view, so that renaming the result's index leaves the data's alone.
+    index = data.index.view() if call.options.step == 1 else data.index[:: call.options.step]
     return assemble(results, index, header(table, plan, call.single))
 
 
@@ -70,7 +71,7 @@ def header(table: tables.Table, plan: tables.Plan, single: bool) -> Any:
     if single and None in sources:
         return plan.labels[0]
     if single:
-        return data.columns[sources]
+        return data.columns.view() if len(sources) == data.shape[1] else data.columns[sources]
     if None in sources:
         return pd.Index(plan.names(table, single), tupleize_cols=False)
     columns = data.columns[sources]
@@ -80,11 +81,12 @@ def header(table: tables.Table, plan: tables.Plan, single: bool) -> Any:
 
 def assemble(results: list[Any], index: Any, header: Any) -> Any:
     # Naming the type keeps pandas from reading a user's objects as text or times.
-    series = [pd.Series(result, index, result.dtype, copy=False) for result in results]
     if not isinstance(header, pd.Index):
-        series[0].name = header
-        return series[0]
-    frame = pd.DataFrame(dict(enumerate(series)), copy=False)
+        return pd.Series(results[0], index, results[0].dtype, header, copy=False)
+    if len(results) == 1 and isinstance(lone := results[0], np.ndarray):
+        return pd.DataFrame(lone[:, np.newaxis], index, header, lone.dtype, copy=False)
+    columns = [pd.Series(r, index, object) if r.dtype == object else r for r in results]
+    frame = pd.DataFrame(dict(enumerate(columns)), index, copy=False)
     frame.columns = header
     return frame
 
