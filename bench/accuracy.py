@@ -6,11 +6,10 @@ import math
 from fractions import Fraction
 
 import numpy as np
+import twostack as ts
 from harness import noise, table
 from peers import Floats, ours, row_peers
 from speed import PEERS
-
-import twostack as ts
 
 ROWS, WINDOW = 100_000, 100
 
@@ -26,7 +25,9 @@ def exact(stat: str, x: Floats, y: Floats) -> float:
     if stat == "std":
         return math.sqrt(xx / (n - 1))
     if stat == "corr":
-        return float(sum(a * b for a, b in zip(dx, dy, strict=True))) / math.sqrt(xx * sum(d * d for d in dy))
+        return float(sum(a * b for a, b in zip(dx, dy, strict=True))) / math.sqrt(
+            xx * sum(d * d for d in dy)
+        )
     ratio = n * sum(d**4 for d in dx) / xx**2
     return float(((n + 1) * ratio - 3 * (n - 1)) * (n - 1) / ((n - 2) * (n - 3)))
 
@@ -40,7 +41,9 @@ def errors(only: list[str]) -> None:
 
     def measure(stat: str, label: str) -> list[object]:
         x = data[label]
-        wanted = np.array([exact(stat, x[end - WINDOW : end], y[end - WINDOW : end]) for end in ends])
+        wanted = np.array(
+            [exact(stat, x[end - WINDOW : end], y[end - WINDOW : end]) for end in ends]
+        )
         scale = np.maximum(np.abs(wanted), 1 if stat in ("kurt", "corr") else 0)
         calls = {"twostack": ours(stat, x, y, WINDOW), **row_peers(stat, x, y, WINDOW)}
         cells = {}
@@ -57,17 +60,29 @@ def errors(only: list[str]) -> None:
 
     def distinct(count: int) -> list[object]:
         windows = 200 if count < 100_000 else 40
-        estimates = ts.rolling(np.arange(count * windows), count).approx_distinct()[count - 1 :: count]
+        estimates = ts.rolling(np.arange(count * windows), count).approx_distinct()[
+            count - 1 :: count
+        ]
         relative = estimates / count - 1
-        return [f"{count:,}", windows, f"{np.sqrt(np.mean(relative**2)):.2%}", f"{relative.mean():+.2%}"]
+        return [
+            f"{count:,}",
+            windows,
+            f"{np.sqrt(np.mean(relative**2)):.2%}",
+            f"{relative.mean():+.2%}",
+        ]
 
     table(
         "HyperLogLog at precision 12, over windows that share no value",
         ["Distinct values", "Windows", "Standard error", "Bias"],
         map(distinct, [10, 1000, 10_000, 50_000, 500_000]),
     )
-    rolling = ts.rolling(np.where(np.abs(y) < 0.1, 0, np.sign(y) * np.exp(10 * plain)), 1000, min_periods=1)
+    rolling = ts.rolling(
+        np.where(np.abs(y) < 0.1, 0, np.sign(y) * np.exp(10 * plain)), 1000, min_periods=1
+    )
     quantiles = [0, 0.01, 0.5, 0.99, 1]
     sketched, lower = rolling.approx_quantile(quantiles), rolling.quantile(quantiles, "lower")
-    worst = max(np.max(np.abs(sketched[q] - lower[q]) / np.maximum(np.abs(lower[q]), 1e-300)) for q in quantiles)
-    print(f"\nDDSketch at accuracy 0.01, on zeros and both signs over 30 decades: at worst {worst:.6f}.")
+    worst = max(
+        np.max(np.abs(sketched[q] - lower[q]) / np.maximum(np.abs(lower[q]), 1e-300))
+        for q in quantiles
+    )
+    print(f"\nDDSketch at accuracy 0.01, on zeros and values of both signs: at worst {worst:.6f}.")

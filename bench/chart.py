@@ -19,8 +19,13 @@ TARGET = Path(__file__).parent.parent / "docs" / "img" / "windows.svg"
 
 def draw(_: list[str]) -> None:
     x, figure, lines = noise(), Figure(figsize=(10, 3.2), layout="constrained"), {}
-    for stat, axes in zip(["mean", "max", "std", "median"], figure.subplots(1, 4, sharey=True), strict=True):
-        calls = ({"twostack": ours(stat, x, x, w, threads=1), **row_peers(stat, x, x, w)} for w in WINDOWS)
+    for stat, axes in zip(
+        ["mean", "max", "std", "median"], figure.subplots(1, 4, sharey=True), strict=True
+    ):
+        calls = (
+            {"twostack": ours(stat, x, x, w, threads=1), **row_peers(stat, x, x, w)}
+            for w in WINDOWS
+        )
         times = [race(contenders, seconds=0.05) for contenders in calls]
         for name in times[0]:
             style = {"color": COLOURS[name], "linewidth": 2.5 if name == "twostack" else 1.3}

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
+import twostack as ts
 from harness import ROWS, Call, check, figure, irregular_times, noise, race, table
 from peers import ours
-
-import twostack as ts
 
 STATS = ["mean", "max", "std", "kurt", "median"]
 

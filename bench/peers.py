@@ -9,11 +9,10 @@ import numbagg
 import numpy as np
 import pandas as pd
 import polars as pl
+import twostack as ts
 from harness import Call
 from numpy.typing import NDArray
 from scipy import ndimage
-
-import twostack as ts
 
 Floats = NDArray[np.float64]
 Q = 0.9
@@ -25,7 +24,7 @@ def ours(stat: str, x: Any, y: Any, window: Any, **options: Any) -> Call:
 
 
 def row_peers(stat: str, x: Floats, y: Floats, window: int) -> dict[str, Call]:
-    """Each library that has `stat` over rows. Their containers are made ahead, outside the timing."""
+    """Each library that has `stat` over rows. Their containers are made outside the timing."""
     rolling, other = pd.Series(x).rolling(window), pd.Series(y)
     series, frame = pl.Series(x), pl.DataFrame({"x": x, "y": y})
     origin = (window - 1) // 2

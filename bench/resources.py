@@ -6,9 +6,8 @@ import datetime as dt
 import subprocess
 import sys
 
-from harness import noise, race, table
-
 import twostack as ts
+from harness import noise, race, table
 
 # Each case runs in a process of its own, so that the peak is its alone. Linux counts it in KiB.
 PEAK = """
@@ -27,7 +26,9 @@ def memory(_: list[str]) -> None:
 
     def measure(stat: str, rows: int, window: int) -> list[object]:
         code = PEAK.format(stat=stat, rows=rows, window=window)
-        extra = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+        extra = subprocess.run(
+            [sys.executable, "-c", code], capture_output=True, text=True, check=True
+        )
         return [stat, f"{rows:,}", f"{window:,}", float(extra.stdout)]
 
     table(
@@ -58,4 +59,6 @@ def push(_: list[str]) -> None:
         "median, 1,000 rows": lambda: by_rows("median", 1000),
         "max, 30 s, with a datetime": by_time,
     }
-    table("One push from Python (target: 150 ns)", ["Window", "ns"], race(calls, len(values)).items())
+    table(
+        "One push from Python (target: 150 ns)", ["Window", "ns"], race(calls, len(values)).items()
+    )

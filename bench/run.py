@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import argparse
+import os
 import platform
 from importlib.metadata import version
 from pathlib import Path
+
+# numbagg has only one series to work on here, and its idle threads would spin on the other cores.
+os.environ.setdefault("NUMBA_NUM_THREADS", "1")
 
 import accuracy
 import chart
 import cliffs
 import resources
 import speed
-
 import twostack as ts
 
 SECTIONS = {
@@ -34,7 +37,8 @@ def machine() -> str:
     name = next((line.partition(":")[2].strip() for line in lines if "model name" in line), None)
     packages = ["numpy", "pandas", "polars", "bottleneck", "numbagg", "scipy", "duckdb"]
     versions = ", ".join(f"{package} {version(package)}" for package in packages)
-    return f"{name or platform.processor()}, {ts.backend()}; Python {platform.python_version()}, {versions}"
+    cpu = f"{name or platform.processor()}, {os.cpu_count()} cores, {ts.backend()}"
+    return f"{cpu}; Python {platform.python_version()}, {versions}"
 
 
 def main() -> None:

@@ -9,14 +9,14 @@ import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
+import twostack as ts
 from harness import ROWS, Call, check, irregular_times, noise, race, table, verdict
 from peers import in_their_terms, ours, row_peers
 
-import twostack as ts
-
 TARGETS = {
     "sum": 0.75, "mean": 0.75, "min": 2.5, "max": 2.5, "argmin": 4, "argmax": 4,
-    "var": 1.8, "std": 1.8, "skew": 8, "kurt": 8, "cov": 2, "corr": 2, "median": 1.5, "quantile": 1.5,
+    "var": 1.8, "std": 1.8, "skew": 8, "kurt": 8, "cov": 2, "corr": 2,
+    "median": 1.5, "quantile": 1.5,
 }  # fmt: skip
 PEERS = ["pandas", "Polars", "Bottleneck", "numbagg", "SciPy"]
 

@@ -1,7 +1,6 @@
-"""Distinct users over five minutes, on generated requests: exactly for each, and sketched each minute."""
+"""Distinct users over five minutes of generated requests: exact for each, sketched each minute."""
 
 import numpy as np
-
 import twostack as ts
 
 
@@ -16,9 +15,7 @@ def main() -> None:
     sketched = ts.HoppingWindow("approx_distinct", "5m", every="1m")
     for row, (user, time) in enumerate(zip(users, times, strict=True)):
         for end, estimate in sketched.push(user, time=time):
-            print(
-                f"{end}: about {estimate} users; the exact count at the last request was {exact[row - 1]}"
-            )
+            print(f"{end}: about {estimate} users; the last exact count was {exact[row - 1]}")
 
 
 if __name__ == "__main__":

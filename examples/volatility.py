@@ -1,10 +1,9 @@
-"""Each ticker's volatility and drawdown over 60 trading days. See data/SOURCES.md for the prices."""
+"""Each ticker's volatility and drawdown over 60 trading days. data/SOURCES.md credits the data."""
 
 import csv
 from pathlib import Path
 
 import numpy as np
-
 import twostack as ts
 
 TRADING_DAYS = 252

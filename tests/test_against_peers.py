@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from numpy.testing import assert_allclose
-
 import twostack as ts
+from numpy.testing import assert_allclose
 
 ROWS = 400
 CLOSED = ["right", "left", "both", "neither"]

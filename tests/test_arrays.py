@@ -9,9 +9,8 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
-
 import twostack as ts
+from numpy.testing import assert_array_equal
 from twostack import _native
 
 NAN = np.nan

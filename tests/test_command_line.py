@@ -8,9 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.testing import assert_array_equal
-
 import twostack as ts
+from numpy.testing import assert_array_equal
 
 DATA = Path(__file__).parent.parent / "examples" / "data"
 

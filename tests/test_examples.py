@@ -23,7 +23,8 @@ def test_example(script, line, capsys):
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/live.md"])
-def test_page(page):
+def test_page(page, monkeypatch):
+    monkeypatch.chdir(ROOT)
     text = (ROOT / page).read_text(encoding="utf-8").replace("```", "")
     outcome = doctest.DocTestRunner().run(
         doctest.DocTestParser().get_doctest(text, {}, page, page, 0)

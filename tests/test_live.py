@@ -11,9 +11,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
-
 import twostack as ts
+from numpy.testing import assert_array_equal
 from twostack import _native
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -8,7 +8,6 @@ from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 import pytest
-
 import twostack as ts
 
 CASES = json.loads((Path(__file__).parent / "cases" / "reported.json").read_text())

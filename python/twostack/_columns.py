@@ -95,7 +95,8 @@ def flat(array: NDArray[Any], name: str, mask: NDArray[Any] | None = None) -> _n
             raise TypeError(f"{name} has the type {array.dtype}; use a unit from ns to weeks")
         unit = _TIME_UNITS.get(unit, unit)
         array = array.astype(f"{kind}8[{unit}]", copy=False).view(np.int64)
-        if array.size and array.min() == (nat := np.iinfo(np.int64).min):
+        # Among the times of a window the library finds NaT itself, in a pass that it makes anyway.
+        if name != "times" and array.size and array.min() == (nat := np.iinfo(np.int64).min):
             mask = array == nat if mask is None else mask | (array == nat)
     return _native.Column(
         array.ravel(), None if mask is None else mask.ravel().view(np.uint8), unit

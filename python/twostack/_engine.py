@@ -60,6 +60,26 @@ def keys(by: Any) -> list[Any]:
     return [by]
 
 
+def _rolling(
+    options: Options,
+    definition: _native.Definition,
+    times: _native.Column | None,
+    keys: list[_native.Column],
+    series_len: int | None,
+) -> _native.Rolling:
+    step = 1 if options.step == 1 else positive("step", options.step)
+    threads = None if options.threads is None else positive("threads", options.threads)
+    return _native.Rolling(definition, times, keys, series_len, step, threads)
+
+
+def run_lone(
+    options: Options, definition: _native.Definition, statistic: Builtin, array: Any
+) -> Any:
+    """`run` for one built-in of one NumPy series, with neither times nor keys."""
+    job = statistic.native(), _columns.flat(array, "the data"), None
+    return _rolling(options, definition, None, [], None).compute([job], "numpy")[0]
+
+
 def run(
     options: Options,
     jobs: Sequence[Job],
@@ -70,14 +90,9 @@ def run(
 ) -> list[Any]:
     """A result for each job: in `form` for a built-in statistic, and a list for an Aggregate."""
     times = None if times is None else _columns.column(times, "times")
-    rolling = _native.Rolling(
-        options.definition(None if times is None else times.zone),
-        times,
-        [_columns.column(key, "by") for key in by],
-        series_len,
-        1 if options.step == 1 else positive("step", options.step),
-        None if options.threads is None else positive("threads", options.threads),
-    )
+    definition = options.definition(None if times is None else times.zone)
+    keys = [_columns.column(key, "by") for key in by]
+    rolling = _rolling(options, definition, times, keys, series_len)
     # Jobs that read one object share one column, so that the library reads it once.
     columns: dict[int, _native.Column] = {}
     requests = []

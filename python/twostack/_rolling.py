@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar, ove
 
 import numpy as np
 
-from . import _containers
+from . import _containers, _engine
 from ._aggregate import Aggregate, Builtin, statistic
 from ._engine import Call, Task
 from ._options import Bounds, Closed, Length, NanPolicy, Options, Ties
@@ -133,7 +133,15 @@ class Rolling(Generic[T]):
 
     def _one(self, name: str, other: Any = None, **options: object) -> T:
         chosen = statistic(name, options) if options else Builtin(name)
-        result: T = self._run((Task(name, chosen, other),), True)
+        window, times, by, axis, dim = self._arguments
+        data = self._data
+        is_series = type(data) is np.ndarray and data.ndim == 1 and type(axis) is int and axis == -1
+        result: T
+        if is_series and times is by is other is dim is None and isinstance(chosen, Builtin):
+            # On short input, the way through an adapter would take longer than the work.
+            result = _engine.run_lone(window, self._definition, chosen, data)
+        else:
+            result = self._run((Task(name, chosen, other),), True)
         return result
 
     def _quantiles(self, name: str, q: float | Iterable[float], **options: object) -> Any:

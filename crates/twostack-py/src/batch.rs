@@ -11,6 +11,9 @@ use crate::error::{Fault, catching};
 use crate::options::{Definition, Stat};
 use crate::results;
 
+/// A statistic, its values and its second column.
+type Job = (Py<Stat>, Py<Column>, Option<Py<Column>>);
+
 /// A window with its times and keys.
 #[pyclass(frozen, module = "twostack._native")]
 pub struct Rolling {
@@ -64,13 +67,8 @@ impl Rolling {
         Self { window, times, keys, series_len, step, threads }
     }
 
-    /// A result for each statistic, with its values and its second column.
-    fn compute(
-        &self,
-        py: Python<'_>,
-        jobs: Vec<(Py<Stat>, Py<Column>, Option<Py<Column>>)>,
-        form: &str,
-    ) -> PyResult<Vec<Py<PyAny>>> {
+    /// A result for each job.
+    fn compute(&self, py: Python<'_>, jobs: Vec<Job>, form: &str) -> PyResult<Vec<Py<PyAny>>> {
         let signals = Signals(Mutex::default());
         let outputs = py.detach(|| {
             let mut requests = Vec::with_capacity(jobs.len());

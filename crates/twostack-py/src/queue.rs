@@ -11,7 +11,7 @@ use crate::options::Stat;
 use crate::scalars;
 
 enum Inner {
-    Builtin(live::Queue),
+    Builtin(Box<live::Queue>),
     TwoStack(TwoStack<Functions>),
     Daba(Box<DabaLite<Functions>>),
 }
@@ -59,7 +59,9 @@ impl Queue {
         let policy: NanPolicy = nan_policy.parse().map_err(to_python)?;
         if let Ok(stat) = aggregate.cast::<Stat>() {
             let new = if daba { live::Queue::daba } else { live::Queue::two_stack };
-            return Ok(Self(Inner::Builtin(new(stat.get().0.clone(), policy).map_err(to_python)?)));
+            return Ok(Self(Inner::Builtin(
+                new(stat.get().0.clone(), policy).map_err(to_python)?.into(),
+            )));
         }
         let functions = Functions::new(aggregate)?;
         catching(|| {

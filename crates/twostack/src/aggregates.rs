@@ -208,11 +208,11 @@ aggregates! {
     /// The excess kurtosis of four or more values; NaN if they are equal.
     Kurt(bias: bool = false): Moments::<_, 7>(kernels::Kurtosis { bias }), 6, f64: single, Option<f64>: optional;
     /// The covariance of pairs.
-    Cov(ddof: u32 = 1): Comoments(Relation::Covariance(ddof)), 8, (f64, f64): pair, Option<f64>: optional;
+    Cov(ddof: u32 = 1): Comoments::<6>(Relation::Covariance(ddof)), 6, (f64, f64): pair, Option<f64>: optional;
     /// Pearson's correlation of pairs; NaN if either side is constant.
-    Corr: Comoments(Relation::Correlation), 8, (f64, f64): pair, Option<f64>: optional;
+    Corr: Comoments::<8>(Relation::Correlation), 8, (f64, f64): pair, Option<f64>: optional;
     /// The least-squares slope of the first of each pair on the second.
-    Slope: Comoments(Relation::Slope), 8, (f64, f64): pair, Option<f64>: optional;
+    Slope: Comoments::<7>(Relation::Slope), 7, (f64, f64): pair, Option<f64>: optional;
     /// The largest fall from a peak, as a fraction of it; NaN with a value of 0 or less.
     MaxDrawdown: kernels::Drawdown, 4, f64: single, Option<f64>: optional;
     /// Whether any value is true.

@@ -180,11 +180,11 @@ catalogue! {
     /// How many standard deviations the current row lies above the mean.
     zscore(1..=1, [ddof], Float, |o, _| spread(Spread::ZScore(o.ddof)));
     /// The covariance of two columns.
-    cov(2..=2, [ddof], Float, |o, _| kernel(Comoments(Relation::Covariance(o.ddof))));
+    cov(2..=2, [ddof], Float, |o, _| kernel(Comoments::<6>(Relation::Covariance(o.ddof))));
     /// Pearson's correlation of two columns.
-    corr(2..=2, [], Float, |_, _| kernel(Comoments(Relation::Correlation)));
+    corr(2..=2, [], Float, |_, _| kernel(Comoments::<8>(Relation::Correlation)));
     /// The least-squares slope on a second column, or else on the row number.
-    slope(1..=2, [], Float, |_, paired| kernel(Comoments(if paired { Relation::Slope } else { Relation::Trend })));
+    slope(1..=2, [], Float, |_, paired| kernel(Comoments::<7>(if paired { Relation::Slope } else { Relation::Trend })));
     /// The largest fall from a peak to a later value, as a fraction of the peak.
     max_drawdown(1..=1, [], Float, |_, _| kernel(Drawdown));
     /// Whether any value is true, or not zero.

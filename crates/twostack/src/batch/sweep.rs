@@ -187,14 +187,23 @@ pub(super) fn sample<K: Kernel, V: Lane, const DENSE: bool>(
         true => V::and(x.is_number(), y.is_number()),
         false => x.is_number(),
     };
-    Sample { present, x, x_excess: V::zero(), y, y_excess: V::zero(), at }
+    Sample { present, pivoted: DENSE, x, x_excess: V::zero(), y, y_excess: V::zero(), at }
 }
 
 /// Asks for the memory at an address, and moves it on by its step.
 #[inline(always)]
-fn fetch<V: Lane>((address, step): &mut (usize, usize)) {
+fn fetch_one<V: Lane>((address, step): &mut (usize, usize)) {
     V::prefetch(*address);
     *address = address.wrapping_add(*step);
+}
+
+/// Fetches on in the columns that the kernel reads.
+#[inline(always)]
+fn fetch<K: Kernel, V: Lane>(kernel: &K, [x, y, _]: &mut [(usize, usize); 3]) {
+    fetch_one::<V>(x);
+    if kernel.paired() {
+        fetch_one::<V>(y);
+    }
 }
 
 /// The forward pass if it has somewhere to leave its `totals`, and the backward pass if it has `seeds`.
@@ -223,12 +232,25 @@ impl<K: Kernel> Work for Passes<'_, K> {
     }
 }
 
+/// Gives a state without values the pivots that `first` would, so that no dense sample need ask.
+#[inline(always)]
+fn primed<K: Kernel, V: Lane>(kernel: &K, mut state: K::State<V>, first: Sample<V>) -> K::State<V> {
+    let (unit, is_empty) =
+        (kernel.unit(&Sample { pivoted: false, ..first }), state.as_ref()[0].is_zero());
+    for field in 1..K::PIVOTS + 1 {
+        state.as_mut()[field] = V::select(is_empty, unit.as_ref()[field], state.as_ref()[field]);
+    }
+    state
+}
+
 impl<K: Kernel> Passes<'_, K> {
+    /// A dense table has neither counts nor pivots: they follow from the row, and the block's first.
     #[inline(always)]
     fn sweep<V: Lane, const DENSE: bool>(self) {
         let Self { kernel, threshold, tile, table, mut totals, seeds, results, .. } = self;
-        let (length, one, skip) = (tile.grid.chunk as usize, V::splat(1.0), usize::from(DENSE));
-        let stored = K::FLOAT_FIELDS - skip;
+        let (length, one, skip) =
+            (tile.grid.chunk as usize, V::splat(1.0), if DENSE { 1 + K::PIVOTS } else { 0 });
+        let (stored, wide) = (K::FLOAT_FIELDS - skip, tile.grid.is_chunked());
         let table = &mut table[..length * stored];
         let mut starts = Octet::default();
         for (start, stretch) in starts.0.iter_mut().zip(tile.stretches) {
@@ -236,76 +258,86 @@ impl<K: Kernel> Passes<'_, K> {
         }
         let mut ahead = tile.ahead.map(|(address, step)| (address, step * V::WIDTH / LANES));
         // The rows one window back have left the cache, if the window is wide.
-        let behind = |(address, step): (usize, usize)| {
+        let mut behind = ahead.map(|(address, step)| {
             (address.wrapping_sub((tile.grid.width as usize).wrapping_mul(step / V::WIDTH)), step)
-        };
-        let (mut older_x, mut older_y, wide) =
-            (behind(ahead[0]), behind(ahead[1]), tile.grid.is_chunked());
-        let all = tile.rows;
-        let (x, y) = (&tile.x[..length + all], &tile.y[..length + all]);
-        let (current, results) = (&tile.current[..all], &mut results[..all]);
+        });
+        let seed_fields = seeds.map(|seeds| &seeds[..K::FLOAT_FIELDS]);
+        let (mut x, mut y, mut current, mut results) =
+            (tile.x, tile.y, tile.current, &mut results[..tile.rows]);
+        let (mut first, full, back) =
+            (V::zero(), V::splat(length as f64), V::splat(-tile.grid.width as f64));
 
-        let mut first = 0;
-        while first < all {
-            let (older, newer) = (first..first + length, first + length..first + 2 * length);
+        while let Some((block, rest)) = std::mem::take(&mut results).split_at_mut_checked(length) {
+            let (older_x, older_y, current_x);
+            ((older_x, x), (older_y, y)) = (x.split_at(length), y.split_at(length));
+            (current_x, current) = current.split_at(length);
+            let (newer_x, newer_y) = (&x[..length], &y[..length]);
             for part in 0..LANES / V::WIDTH {
-                let start = V::load(&starts, part) + V::splat(first as i64 as f64);
+                let start = V::load(&starts, part) + first;
+                let mut opening = kernel.empty::<V>();
+                if DENSE {
+                    opening = primed(
+                        &kernel,
+                        opening,
+                        sample::<K, V, DENSE>(&kernel, [&newer_x[0], &newer_y[0]], part, start),
+                    );
+                }
                 if let Some(totals) = totals.as_deref_mut() {
-                    let (mut running, mut at) = (kernel.empty::<V>(), start);
-                    let rows = x[newer.clone()].iter().zip(&y[newer.clone()]);
-                    for ((x, y), fields) in rows.zip(table.chunks_exact_mut(stored)) {
-                        running = kernel
-                            .append(running, &sample::<K, V, DENSE>(&kernel, [x, y], part, at));
+                    let (mut running, mut at) = (opening, start);
+                    for (row, fields) in (0..length).zip(table.chunks_exact_mut(stored)) {
+                        let sample = sample::<K, V, DENSE>(
+                            &kernel,
+                            [&newer_x[row], &newer_y[row]],
+                            part,
+                            at,
+                        );
+                        running = kernel.append(running, &sample);
                         store::<K, V>(running, fields, skip, part);
                         at = at + one;
-                        fetch::<V>(&mut ahead[0]);
-                        if kernel.paired() {
-                            fetch::<V>(&mut ahead[1]);
-                        }
-                    }
-                    if DENSE {
-                        running.as_mut()[0] = V::splat(length as f64);
+                        fetch::<K, V>(&kernel, &mut ahead);
                     }
                     if wide {
+                        running.as_mut()[0] = if DENSE { full } else { running.as_ref()[0] };
                         store::<K, V>(running, totals, 0, part);
                     }
                 }
 
-                let Some(seeds) = seeds else { continue };
-                let (mut suffix, mut count) =
-                    (load::<K, V>(&kernel, seeds, 0, part), V::splat(length as f64));
-                let mut at = start + V::splat((length as i64 - tile.grid.width) as f64);
-                let (x, y, current) =
-                    (&x[older.clone()], &y[older.clone()], &current[older.clone()]);
-                let results = &mut results[older.clone()];
+                let Some(seed_fields) = seed_fields else { continue };
+                let (mut suffix, mut count, mut at) =
+                    (load::<K, V>(&kernel, seed_fields, 0, part), full, start + full + back);
+                if DENSE {
+                    let last = [&older_x[length - 1], &older_y[length - 1]];
+                    suffix = primed(
+                        &kernel,
+                        suffix,
+                        sample::<K, V, DENSE>(&kernel, last, part, at - one),
+                    );
+                }
                 for (row, fields) in (0..length).zip(table.chunks_exact(stored)).rev() {
                     let mut running = load::<K, V>(&kernel, fields, skip, part);
                     if DENSE {
+                        running.as_mut()[..skip].copy_from_slice(&opening.as_ref()[..skip]);
                         running.as_mut()[0] = count;
                     }
                     let window = kernel.combine(suffix, running);
-                    let current = sample::<K, V, DENSE>(&kernel, [&current[row]; 2], part, at);
+                    let current = sample::<K, V, DENSE>(&kernel, [&current_x[row]; 2], part, at);
                     let result = match DENSE {
                         true if K::GIVES_NAN => canonical(kernel.finish(window, &current)),
                         true => kernel.finish(window, &current),
                         false => conclude(&kernel, window, &current, threshold),
                     };
-                    result.store(&mut results[row], part);
+                    result.store(&mut block[row], part);
                     (at, count) = (at - one, count - one);
-                    suffix = kernel.prepend(
-                        suffix,
-                        &sample::<K, V, DENSE>(&kernel, [&x[row], &y[row]], part, at),
-                    );
-                    fetch::<V>(&mut ahead[2]);
+                    let sample =
+                        sample::<K, V, DENSE>(&kernel, [&older_x[row], &older_y[row]], part, at);
+                    suffix = kernel.prepend(suffix, &sample);
+                    fetch_one::<V>(&mut ahead[2]);
                     if wide {
-                        fetch::<V>(&mut older_x);
-                        if kernel.paired() {
-                            fetch::<V>(&mut older_y);
-                        }
+                        fetch::<K, V>(&kernel, &mut behind);
                     }
                 }
             }
-            first += length;
+            (results, first) = (rest, first + full);
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::simd::{Cpu, LANES, Octet};
 use crate::window::{Chunk, Grid};
 
 /// About how many rows of narrow windows a lane takes at once: few enough to stay in the L1 cache.
-const STRETCH: usize = 192;
+const STRETCH: usize = 224;
 
 /// A statistic to sweep: its inputs and its writer, by index.
 pub(super) struct Swept {

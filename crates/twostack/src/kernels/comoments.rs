@@ -15,9 +15,10 @@ pub(crate) enum Relation {
     Trend,
 }
 
-/// State: count; the pivots of x and y; the sums of dx, dy, dx^2, dy^2 and dx dy; the two excesses.
+/// State: count; the pivots of x and y; the sums of dx, dy, dx dy, dy^2 and dx^2; the two excesses.
+/// Of the first eight, those after the first `N` are left at zero: a covariance needs 6, a slope 7.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Comoments(pub Relation);
+pub(crate) struct Comoments<const N: usize>(pub Relation);
 
 #[derive(Clone, Copy)]
 struct Sums<V> {
@@ -33,7 +34,7 @@ struct Sums<V> {
 
 impl<V: Lane> Sums<V> {
     #[inline(always)]
-    fn unpack([n, x_pivot, y_pivot, x, y, xx, yy, xy, x_excess, y_excess]: [V; 10]) -> Self {
+    fn unpack([n, x_pivot, y_pivot, x, y, xy, yy, xx, x_excess, y_excess]: [V; 10]) -> Self {
         Self {
             n,
             x_pivot: Pivot(x_pivot, x_excess),
@@ -47,9 +48,10 @@ impl<V: Lane> Sums<V> {
     }
 
     #[inline(always)]
-    fn pack(self) -> [V; 10] {
+    fn pack<const N: usize>(self) -> [V; 10] {
         let Self { n, x_pivot, y_pivot, x, y, xx, yy, xy } = self;
-        [n, x_pivot.0, y_pivot.0, x, y, xx, yy, xy, x_pivot.1, y_pivot.1]
+        let (yy, xx) = (if N > 6 { yy } else { V::zero() }, if N > 7 { xx } else { V::zero() });
+        [n, x_pivot.0, y_pivot.0, x, y, xy, yy, xx, x_pivot.1, y_pivot.1]
     }
 
     /// The sums as they would be with `dx` and `dy` added to every deviation.
@@ -67,7 +69,7 @@ impl<V: Lane> Sums<V> {
     }
 }
 
-impl Comoments {
+impl<const N: usize> Comoments<N> {
     #[inline(always)]
     fn add<V: Lane>(&self, state: [V; 10], sample: &Sample<V>) -> [V; 10] {
         let mut sums = Sums::unpack(state);
@@ -76,15 +78,16 @@ impl Comoments {
         } else {
             Pivot(sample.at, V::zero())
         };
-        let dx = sums.x_pivot.admit(sums.n, Pivot(sample.x, sample.x_excess), sample.present);
-        let dy = sums.y_pivot.admit(sums.n, y, sample.present);
-        sums.plus(sample.count(), [dx, dy, dx * dx, dy * dy, dx * dy]).pack()
+        let dx = sums.x_pivot.admit(sums.n, Pivot(sample.x, sample.x_excess), sample);
+        let dy = sums.y_pivot.admit(sums.n, y, sample);
+        sums.plus(sample.count(), [dx, dy, dx * dx, dy * dy, dx * dy]).pack::<N>()
     }
 }
 
-impl Kernel for Comoments {
+impl<const N: usize> Kernel for Comoments<N> {
     type State<V: Lane> = [V; 10];
-    const FLOAT_FIELDS: usize = 8;
+    const FLOAT_FIELDS: usize = N;
+    const PIVOTS: usize = 2;
 
     commutative!();
 
@@ -99,7 +102,7 @@ impl Kernel for Comoments {
         a.x_pivot = Pivot::select(a.n.is_zero(), b.x_pivot, a.x_pivot);
         a.y_pivot = Pivot::select(a.n.is_zero(), b.y_pivot, a.y_pivot);
         let b = b.shifted(b.x_pivot.from(a.x_pivot), b.y_pivot.from(a.y_pivot));
-        a.plus(b.n, [b.x, b.y, b.xx, b.yy, b.xy]).pack()
+        a.plus(b.n, [b.x, b.y, b.xx, b.yy, b.xy]).pack::<N>()
     }
 
     #[inline(always)]
@@ -113,7 +116,7 @@ impl Kernel for Comoments {
             y_step = (y_step + rounder) - rounder;
         }
         let (dx, dy) = (sums.x_pivot.advance(sums.x / n), sums.y_pivot.advance(y_step));
-        sums.shifted(dx, dy).pack()
+        sums.shifted(dx, dy).pack::<N>()
     }
 
     #[inline(always)]
@@ -145,7 +148,7 @@ impl Kernel for Comoments {
 
     #[inline(always)]
     fn paired(&self) -> bool {
-        !matches!(self.0, Relation::Trend)
+        N != 7 || !matches!(self.0, Relation::Trend)
     }
 
     #[inline(always)]

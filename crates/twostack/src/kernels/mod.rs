@@ -33,6 +33,8 @@ pub(crate) const RUN: i64 = 1024;
 pub(crate) struct Sample<V: Lane> {
     /// False for a missing row, whose other fields may hold anything.
     pub present: V::Mask,
+    /// Whether the state that takes this sample is known to have its pivots already.
+    pub pivoted: bool,
     pub x: V,
     pub x_excess: V,
     /// The second column, for the kernels that are [paired](Kernel::paired).
@@ -57,6 +59,7 @@ impl<const EXACT: bool> Sample<Scalar<EXACT>> {
         let excess = |number: Number| Scalar(if EXACT { number.excess } else { 0.0 });
         Self {
             present: !(x.value.is_nan() | y.value.is_nan()),
+            pivoted: false,
             x: Scalar(x.value),
             x_excess: excess(x),
             y: Scalar(y.value),
@@ -76,6 +79,8 @@ pub(crate) trait Kernel: Copy + Send + Sync + 'static {
     type State<V: Lane>: Copy + Send + Sync + AsRef<[V]> + AsMut<[V]>;
     /// How many leading fields matter when no value has an excess. The rest are then zero.
     const FLOAT_FIELDS: usize;
+    /// How many fields after the count are pivots, which only a run's first value sets.
+    const PIVOTS: usize = 0;
     /// Whether [`finish`](Self::finish) can give NaN.
     const GIVES_NAN: bool = true;
 
@@ -241,9 +246,11 @@ impl<V: Lane> Pivot<V> {
 
     /// Takes `value` as the pivot if it is the first, and returns its deviation: zero if missing.
     #[inline(always)]
-    fn admit(&mut self, count: V, value: Self, present: V::Mask) -> V {
-        *self = Self::select(V::and(count.is_zero(), present), value, *self);
-        value.from(*self).only(present)
+    fn admit(&mut self, count: V, value: Self, sample: &Sample<V>) -> V {
+        if !sample.pivoted {
+            *self = Self::select(V::and(count.is_zero(), sample.present), value, *self);
+        }
+        value.from(*self).only(sample.present)
     }
 
     /// Moves the pivot by about `step`, and returns what that adds to every deviation.

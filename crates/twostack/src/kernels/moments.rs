@@ -57,7 +57,7 @@ impl<F, const N: usize> Moments<F, N> {
     #[inline(always)]
     fn add<V: Lane>(&self, state: [V; N], sample: &Sample<V>) -> [V; N] {
         let (mut pivot, [n, s1, s2, s3, s4]) = Self::unpack(state);
-        let d = pivot.admit(n, Pivot(sample.x, sample.x_excess), sample.present);
+        let d = pivot.admit(n, Pivot(sample.x, sample.x_excess), sample);
         let square = d * d;
         Self::pack(
             pivot,
@@ -69,6 +69,7 @@ impl<F, const N: usize> Moments<F, N> {
 impl<F: Formula, const N: usize> Kernel for Moments<F, N> {
     type State<V: Lane> = [V; N];
     const FLOAT_FIELDS: usize = N - 1;
+    const PIVOTS: usize = 1;
 
     commutative!();
 

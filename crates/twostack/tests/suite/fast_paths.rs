@@ -7,20 +7,21 @@ use twostack::{Backend, Column, ErrorKind, Request, Rolling, Stat, Time, Times, 
 
 use crate::support::*;
 
-const SWEPT: [&str; 9] =
-    ["sum", "min", "max", "argmin", "zscore", "kurt", "corr", "slope", "product"];
+const SWEPT: [&str; 10] =
+    ["sum", "min", "max", "argmin", "zscore", "kurt", "corr", "cov", "slope", "product"];
 
 fn results(rolling: &Rolling<'_>, stat: &Stat, x: Column<'_>, y: Column<'_>) -> Vec<Value> {
     let request = Request::new(stat.clone(), x);
-    let request = if stat.name() == "corr" { request.other(y) } else { request };
+    let request = if stat.name().starts_with("co") { request.other(y) } else { request };
     rolling.compute_all(&[request]).unwrap()[0].iter().collect()
 }
 
 fn assert_like_live(name: &str, window: &Window, x: &[f64]) {
     let (stat, y): (Stat, Vec<f64>) = (name.parse().unwrap(), x.iter().rev().copied().collect());
     let mut live = LiveWindow::new(stat.clone(), window.clone()).unwrap();
-    let row =
-        |(&x, &y): (&f64, &f64)| if name == "corr" { Row::new(x).other(y) } else { Row::new(x) };
+    let row = |(&x, &y): (&f64, &f64)| {
+        if name.starts_with("co") { Row::new(x).other(y) } else { Row::new(x) }
+    };
     let wanted = live.push_all(x.iter().zip(&y).map(row)).unwrap();
     for backend in Backend::available() {
         let rolling = Rolling::new(window.clone()).nulls(true).backend(backend);
