@@ -48,4 +48,4 @@ def test_late_flights_equal_the_package_on_the_sorted_file():
 def test_bad_usage_exits_with_2():
     run = twostack(DATA / "stocks.csv", "-w", "0", "-a", "sum:close")
     assert (run.returncode, run.stdout) == (2, "")
-    assert "at least 1" in run.stderr
+    assert "--window 0" in run.stderr
