@@ -9,10 +9,10 @@ import sys
 import twostack as ts
 from harness import noise, race, table
 
-# Each case runs in a process of its own, so that the peak is its alone. Linux counts it in KiB.
+# Each case runs in a process of its own, so that the peak is its alone. It needs Linux.
 PEAK = """
-import resource, numpy as np, twostack as ts
-peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+import numpy as np, twostack as ts
+peak = lambda: 1024 * int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 x = np.random.default_rng(0).random({rows})
 before = peak()
 result = ts.rolling(x, {window}).{stat}()

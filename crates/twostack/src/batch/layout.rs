@@ -3,16 +3,15 @@
 //! A row's index in that order is its *place*. Each group is then a run of places, and the engines
 //! need not know that there are groups.
 
-use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use hashbrown::HashMap;
-
-use super::column::{Cell, Column};
+use super::column::Column;
+use super::keys::Ids;
 use super::threads::Workers;
 use crate::Result;
 use crate::error::refuse;
+use crate::simd::{Cpu, large_vec};
 
 pub(super) struct Layout {
     /// Rows in all, and in one series.
@@ -27,92 +26,6 @@ struct Groups {
     starts: Vec<u32>,
     place_of: Vec<u32>,
     row_at: OnceLock<Vec<u32>>,
-}
-
-/// An id for each row, and how many ids there are.
-struct Ids(Vec<u32>, usize);
-
-/// A key of a group. Short text is held in place, so that comparing it needs no second lookup.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Label<'a> {
-    Packed(u64, u64),
-    Long(&'a [u8]),
-}
-
-impl Hash for Label<'_> {
-    #[inline(always)]
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        match *self {
-            Self::Packed(low, high) => state.write_u128(u128::from(low) | u128::from(high) << 64),
-            Self::Long(text) => state.write(text),
-        }
-    }
-}
-
-impl<'a> Label<'a> {
-    /// A column has one type, so only its nulls need a tag of their own.
-    #[inline(always)]
-    fn of(cell: Cell<'a>) -> Self {
-        let text = match cell {
-            Cell::Null => return Self::Packed(0, 1 << 63),
-            Cell::Number(number) => {
-                let number = number.canonical();
-                return Self::Packed(number.value.to_bits(), (number.excess as i16 as u16).into());
-            }
-            Cell::Text(text) => text,
-        };
-        // Two reads that may overlap cover any length without a loop.
-        let len = text.len();
-        let (low, high) =
-            match (text.first_chunk(), text.last_chunk(), text.first_chunk(), text.last_chunk()) {
-                _ if len > 15 => return Self::Long(text),
-                (Some(first), Some(last), ..) => {
-                    (u64::from_le_bytes(*first), u64::from_le_bytes(*last) >> 8)
-                }
-                (.., Some(first), Some(last)) => {
-                    (u32::from_le_bytes(*first).into(), u32::from_le_bytes(*last).into())
-                }
-                _ if len == 0 => (0, 0),
-                _ => (u32::from_le_bytes([text[0], text[len / 2], text[len - 1], 0]).into(), 0),
-            };
-        Self::Packed(low, high | (len as u64) << 56)
-    }
-}
-
-/// Numbers the keys in the order of their first rows. Each thread numbers its own part, and the
-/// later parts are then renumbered to follow the first.
-fn identify<K: Copy + Hash + Eq + Send>(
-    rows: usize,
-    workers: &Workers<'_>,
-    key: impl Fn(usize) -> K + Sync,
-) -> Result<Ids> {
-    #[inline(always)]
-    fn id<K: Hash + Eq>(known: &mut HashMap<K, u32>, key: K) -> u32 {
-        let next = known.len() as u32;
-        known.get(&key).copied().unwrap_or_else(|| *known.entry(key).or_insert(next))
-    }
-    let mut ids = vec![0; rows];
-    let size = workers.parts(rows, 1 << 16)[0].len().max(1);
-    let parts =
-        workers.each(ids.chunks_mut(size).enumerate().collect(), |(part, ids), pulse| {
-            let mut known = HashMap::new();
-            for (offset, slot) in ids.iter_mut().enumerate() {
-                *slot = id(&mut known, key(part * size + offset));
-                pulse.beat(1)?;
-            }
-            Ok((known, ids))
-        })?;
-    let mut parts = parts.into_iter();
-    let mut known = parts.next().map(|(known, _)| known).unwrap_or_default();
-    for (own, ids) in parts {
-        let mut keys: Vec<Option<K>> = vec![None; own.len()];
-        own.into_iter().for_each(|(key, id)| keys[id as usize] = Some(key));
-        let renumbered: Vec<u32> =
-            keys.into_iter().flatten().map(|key| id(&mut known, key)).collect();
-        ids.iter_mut().for_each(|id| *id = renumbered[*id as usize]);
-    }
-    let count = known.len();
-    Ok(Ids(ids, count))
 }
 
 impl Groups {
@@ -136,6 +49,7 @@ impl Layout {
         len: usize,
         rows: usize,
         keys: &[Column<'_>],
+        cpu: Cpu,
         workers: &Workers<'_>,
     ) -> Result<Self> {
         let mut grouping: Option<Ids> = None;
@@ -153,12 +67,10 @@ impl Layout {
                     "by takes fewer than 2^32 rows, but there are {rows}; split the data by key"
                 );
             }
-            let own = identify(rows, workers, |row| Label::of(column.cell(row)))?;
+            let own = Ids::of(column, cpu, workers)?;
             grouping = Some(match grouping {
                 None => own,
-                Some(outer) => identify(rows, workers, |row| {
-                    u64::from(outer.0[row]) << 32 | u64::from(own.0[row])
-                })?,
+                Some(outer) => outer.split_by(&own, workers)?,
             });
         }
         Ok(Self { len, rows, groups: grouping.map(Groups::new) })
@@ -221,7 +133,8 @@ impl Layout {
         value: impl Fn(usize) -> T,
     ) -> Vec<T> {
         let Some(places) = self.places() else { return (0..len).map(value).collect() };
-        let mut arranged = vec![T::default(); len];
+        let mut arranged = large_vec(len);
+        arranged.resize(len, T::default());
         for (series, slots) in arranged.chunks_mut(self.rows.max(1)).enumerate() {
             for (row, &place) in places.iter().enumerate() {
                 slots[place as usize] = value(series * self.rows + row);
@@ -232,10 +145,12 @@ impl Layout {
 
     /// The results of rows 0, `step`, 2 `step`, ... of each series, back in the input's order.
     pub(super) fn restore<T>(&self, step: usize, mut result: impl FnMut(usize) -> T) -> Vec<T> {
-        let mut restored =
-            Vec::with_capacity(self.len / self.rows.max(1) * self.rows.div_ceil(step));
+        let mut restored = large_vec(self.len / self.rows.max(1) * self.rows.div_ceil(step));
         for base in (0..self.len).step_by(self.rows.max(1)) {
             match self.places() {
+                Some(places) if step == 1 => {
+                    restored.extend(places.iter().map(|&place| result(base + place as usize)))
+                }
                 Some(places) => restored.extend(
                     places.iter().step_by(step).map(|&place| result(base + place as usize)),
                 ),

@@ -8,6 +8,7 @@ mod counts;
 mod finish;
 mod folds;
 mod input;
+mod keys;
 mod layout;
 mod output;
 mod plan;
@@ -252,7 +253,7 @@ impl<'a> Rolling<'a> {
         let (shape, cpu) =
             (self.window.shape()?, Cpu::new(self.backend.map_or_else(Backend::current, Ok)?)?);
         let workers = Workers::new(self.threads, self.interrupt.map(|stop| stop as _))?;
-        let layout = Layout::new(len, rows, &self.keys, &workers)?;
+        let layout = Layout::new(len, rows, &self.keys, cpu, &workers)?;
         then(&layout, &Spans::new(&shape, self.times.as_ref(), &layout, cpu)?, cpu, &workers)
     }
 }

@@ -19,7 +19,7 @@ use std::sync::OnceLock;
 
 pub(crate) use lane::{Exact, Float, LANES, Lane, Scalar};
 pub(crate) use octet::{Octet, squares};
-pub(crate) use slots::{Slots, fill_in_parts};
+pub(crate) use slots::{Slots, fill_in_parts, large_vec};
 
 use crate::Result;
 use crate::error::{refuse, words};

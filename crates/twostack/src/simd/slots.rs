@@ -84,10 +84,9 @@ pub(crate) fn fill_in_parts<T: Copy, R>(
 ) -> Result<(Vec<Vec<T>>, R)> {
     let len = parts.iter().map(Range::len).sum();
     let total = AtomicUsize::new(0);
-    let mut vectors: Vec<Vec<T>> = (0..count).map(|_| Vec::with_capacity(len)).collect();
+    let mut vectors: Vec<Vec<T>> = (0..count).map(|_| large_vec(len)).collect();
     let slots = vectors.iter_mut().map(|vector| {
         let mut rest = &mut vector.spare_capacity_mut()[..len];
-        ask_for_huge_pages(rest);
         let cut = |part: &Range<usize>| {
             let free;
             (free, rest) = std::mem::take(&mut rest).split_at_mut(part.len());
@@ -103,6 +102,13 @@ pub(crate) fn fill_in_parts<T: Copy, R>(
         unsafe { vector.set_len(len) };
     }
     Ok((vectors, result))
+}
+
+/// An empty vector with room for `len` values, in huge pages if it is large.
+pub(crate) fn large_vec<T>(len: usize) -> Vec<T> {
+    let mut vector = Vec::with_capacity(len);
+    ask_for_huge_pages(vector.spare_capacity_mut());
+    vector
 }
 
 /// Fresh memory in small pages takes longer to fault in than the kernels take to fill it.

@@ -4,82 +4,26 @@
 //! a [`Span`]. Statistics see only spans, so no code is written per pair of window and statistic.
 
 mod calendar;
+mod choices;
 mod duration;
 mod grid;
 mod ruler;
+mod span;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use calendar::{Zone, timestamp};
+pub use choices::{Closed, NanPolicy, Ties};
 pub use duration::Duration;
 pub(crate) use duration::LONGEST;
 pub(crate) use grid::{Chunk, Grid};
 pub(crate) use ruler::{Reach, Ruler};
+pub(crate) use span::{Span, seek};
 
 use crate::Result;
-use crate::error::{refuse, words};
+use crate::error::refuse;
 use crate::number::EXACT_INTEGERS;
-
-/// Which ends of a window belong to it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Closed {
-    /// `(t - d, t]`
-    #[default]
-    Right,
-    /// `[t - d, t)`
-    Left,
-    /// `[t - d, t]`
-    Both,
-    /// `(t - d, t)`
-    Neither,
-}
-
-words!(
-    Closed,
-    "closed",
-    Right = "right",
-    Left = "left",
-    Both = "both",
-    Neither = "neither" | "none"
-);
-
-impl Closed {
-    pub(crate) fn left(self) -> bool {
-        matches!(self, Self::Left | Self::Both)
-    }
-
-    pub(crate) fn right(self) -> bool {
-        matches!(self, Self::Right | Self::Both)
-    }
-}
-
-/// What a window that ends at the current time does with later rows at that same time.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Ties {
-    /// It ends at the current row, as a live stream must.
-    #[default]
-    Row,
-    /// It holds them too, as SQL's `RANGE` does.
-    Include,
-}
-
-words!(Ties, "ties", Row = "row", Include = "include");
-
-/// What a NaN in the data means.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum NanPolicy {
-    /// It is missing, like a null.
-    #[default]
-    Omit,
-    /// It is a value, and makes the results of its windows NaN. The counts count it.
-    Propagate,
-}
-
-words!(NanPolicy, "nan_policy", Omit = "omit", Propagate = "propagate");
 
 /// A length, in the unit of one kind of window.
 #[derive(Clone, Debug, PartialEq)]
@@ -354,62 +298,4 @@ pub(crate) enum Shape {
     Rows(Grid),
     Times(Ruler),
     Bounds(Arc<[(i64, i64)]>),
-}
-
-/// The rows of one window, and where its two stacks meet.
-///
-/// ```text
-/// start                 split                  end
-///   | suffix totals ...   | running total ...   |
-/// ```
-///
-/// The split is anchored to row numbers or times, never to history. So threads, partitions, live
-/// windows and restored snapshots all add in the same order.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Span {
-    pub(crate) start: i64,
-    pub(crate) split: i64,
-    pub(crate) end: i64,
-}
-
-impl Span {
-    /// The span, put in order. An empty one stays at its end.
-    #[inline(always)]
-    pub(crate) fn new(start: i64, split: i64, end: i64) -> Self {
-        let start = start.min(end);
-        Self { start, split: split.max(start).min(end), end }
-    }
-
-    #[inline(always)]
-    pub(crate) fn len(&self) -> usize {
-        (self.end - self.start) as usize
-    }
-}
-
-/// The first index in `range` whose key is at least `limit`, for keys in order. The search starts
-/// at `near`, and takes the logarithm of the distance from there.
-#[inline(always)]
-pub(crate) fn seek<K: Ord>(
-    key: impl Fn(usize) -> K,
-    range: std::ops::Range<usize>,
-    near: usize,
-    limit: K,
-) -> usize {
-    // The answer is in `low..=high`. Gallop until that is so, and then halve.
-    let near = near.clamp(range.start, range.end);
-    let (mut low, mut high, mut stride) = (near, near, 1);
-    while high < range.end && key(high) < limit {
-        (low, high, stride) = (high + 1, (high + stride).min(range.end), stride * 2);
-    }
-    if high == near {
-        while low > range.start && key(low - 1) >= limit {
-            (low, high, stride) =
-                (low.saturating_sub(stride).max(range.start), low - 1, stride * 2);
-        }
-    }
-    while low < high {
-        let middle = low.midpoint(high);
-        (low, high) = if key(middle) < limit { (middle + 1, high) } else { (low, middle) };
-    }
-    low
 }

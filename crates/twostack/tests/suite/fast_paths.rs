@@ -109,6 +109,41 @@ fn spans_over_fractional_times_round_their_edges_as_floats_do() {
 }
 
 #[test]
+fn keys_of_every_length_and_size_stay_apart() {
+    // Texts that differ in one byte, at each place of each length, and in length alone.
+    let texts = |longest: usize| {
+        let of_length = |len: usize| {
+            (0..=len).map(move |at| {
+                (0..len).map(|byte| if byte == at { 'x' } else { '\0' }).collect::<String>()
+            })
+        };
+        (0..=longest).flat_map(of_length).collect::<Vec<_>>()
+    };
+    let assert_apart = |keys: Column<'_>| {
+        let (ones, kinds) = (vec![1.0; keys.len()], keys.len() / 300);
+        let counts = Rolling::new(Window::expanding())
+            .by(keys)
+            .threads(2)
+            .compute(Stat::count(), &ones)
+            .unwrap();
+        assert!(
+            counts
+                .iter()
+                .enumerate()
+                .all(|(row, count)| count == Value::Int((row / kinds + 1) as i64))
+        );
+    };
+    for texts in [texts(15), texts(30)] {
+        assert_apart(Column::text(
+            &texts.iter().cycle().take(300 * texts.len()).collect::<Vec<_>>(),
+        ));
+    }
+    for integers in [vec![-7_i64, 0, 7, 8, -8], vec![i64::MIN, i64::MAX, i64::MAX - 1, 0]] {
+        assert_apart((&integers.repeat(300)).into());
+    }
+}
+
+#[test]
 fn an_interrupt_stops_every_engine() {
     let x = vec![1.0; 400_000];
     for name in ["sum", "median", "distinct"] {
