@@ -99,6 +99,20 @@ def test_a_timedelta_of_a_day_is_24_hours_and_1d_is_a_calendar_day():
     assert ts.rolling([1, 2], dt.timedelta(days=1), **options).sum()[1] == 2
 
 
+def test_a_calendar_offset_of_one_window_looks_strictly_ahead():
+    days = np.array(["2025-03-30", "2025-03-31", "2025-04-01"], "M8[D]")
+    ahead = ts.rolling([1, 10, 100], "1mo", offset="1mo", times=days).sum()
+    assert_array_equal(ahead, [110, 100, NAN])
+    repeated = np.array(["2025-10-26T00:45", "2025-10-26T01:30", "2025-10-26T02:00"], "M8[m]")
+    ahead = ts.rolling([1, 10, 100], "1d", offset="1d", times=repeated, tz="Europe/Berlin").sum()
+    assert_array_equal(ahead, [110, 100, NAN])
+
+
+def test_nan_among_objects_is_null_in_keys_and_beside_huge_integers():
+    assert_array_equal(ts.rolling([1, 1], 2, by=[None, NAN]).count(), [1, 2])
+    assert ts.rolling(np.array([2**53, 2**53 + 1, NAN], object), 3).distinct()[2] == 2
+
+
 def test_several_keys_quantiles_and_statistics():
     assert_array_equal(
         ts.rolling([1, 2, 4, 8], None, by=[["a", "a", "a", None], [1, 2, 1, 1]]).sum(), [1, 2, 5, 8]
@@ -213,6 +227,11 @@ BAD = [
         lambda: ts.rolling(X, ts.Bounds([0, 0, 0], [1, 4, 2])),
         ValueError,
         "row 1, 0 to 4, lie outside",
+    ),
+    (
+        lambda: ts.rolling([1.5], 1).agg(ts.Aggregate(empty=int, combine=max, dtype=int)),
+        ValueError,
+        "1.5, which int64 cannot hold",
     ),
     (lambda: ts.rolling([1, 2**63 - 1], 2).sum(), OverflowError, "overflow at row 1"),
 ]

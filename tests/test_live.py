@@ -103,6 +103,7 @@ def test_keys_of_every_kind_stay_apart_and_idle_ones_are_forgotten():
     keys = ["1", b"1", 1, 1.5, None, ("1",), (1, "1"), START]
     assert [keyed.push(key, 0, time=at(0)) for key in keys] == [1] * len(keys)
     assert (keyed.push(np.float64(1), 0, time=at(5)), len(keyed)) == (2, len(keys))
+    assert keyed.eval(np.nan) == keyed.eval(None) == 1
     keyed.advance(at(10))
     assert (len(keyed), keyed.eval(1), keyed.eval("1")) == (1, 1, 0)
 
@@ -229,6 +230,8 @@ def test_pickles_of_format_1_open():
             "of a live window",
         ),
         (lambda: ts.HoppingWindow("sum", "1m", every=3), ValueError, "both in rows"),
+        (lambda: ts.HoppingWindow("sum", "1m", lateness="5s"), TypeError, "takes no lateness"),
+        (lambda: ts.Window("distinct", 3).extend([START]), TypeError, "not dates or times"),
         (lambda: ts.Daba("median"), ValueError, "does not merge"),
     ],
 )

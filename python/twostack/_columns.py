@@ -113,7 +113,11 @@ def _from_arrow(producer: Any, name: str) -> _native.Column:
 def _from_objects(items: list[Any], name: str) -> _native.Column:
     if (texts := _native.Column.texts(items, _scalars.is_missing)) is not None:
         return texts
-    mask = np.array([_scalars.is_missing(item, omit_nan=False) for item in items], dtype=bool)
+    # NaN stands for null among keys, and beside integers that a float column would round.
+    omit_nan = name == "by" or any(
+        isinstance(i, numbers.Integral) and abs(int(i)) > 2**53 for i in items
+    )
+    mask = np.array([_scalars.is_missing(item, omit_nan) for item in items], dtype=bool)
     present = [item for item, missing in zip(items, mask, strict=True) if not missing]
 
     def filled(values: list[Any], dtype: str) -> _native.Column:
@@ -203,4 +207,11 @@ def from_objects(results: list[Any], dtype: Any) -> NDArray[Any]:
         raise ValueError(
             f"a result is missing, which {dtype} cannot show; use a float dtype, or min_periods=0"
         )
-    return np.array([math.nan if item is None else item for item in results], dtype=dtype)
+    array = np.array([math.nan if item is None else item for item in results], dtype=dtype)
+    if dtype.kind in "iub":
+        for kept, item in zip(array.tolist(), results, strict=True):
+            if kept != item:
+                raise ValueError(
+                    f"a result is {item!r}, which {dtype} cannot hold; use another dtype"
+                )
+    return array

@@ -54,6 +54,8 @@ class _Saved:
         given: dict[str, Any] = dict(keywords)
         if given.pop("step", 1) != 1:
             raise ValueError("step does not apply to a live window; use ts.HoppingWindow")
+        if "lateness" in given:
+            raise TypeError("a HoppingWindow takes no lateness; give it rows in order of time")
         options = Options(
             window, **{name: given.pop(name) for name in Options._fields[1:] if name in given}
         )

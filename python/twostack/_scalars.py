@@ -126,7 +126,7 @@ def key(item: Any) -> bytes:
         return item.encode()
     if isinstance(item, bytes):
         return b"\xffb" + item
-    if is_missing(item, omit_nan=False):
+    if is_missing(item):
         return b"\xff0"
     if isinstance(item, tuple):
         return b"\xff(" + b"".join(b"%d:%b" % (len(part), part) for part in map(key, item))

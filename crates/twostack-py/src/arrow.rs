@@ -131,13 +131,23 @@ impl Source {
     }
 
     /// The column as the values of `stat`. Dates and times can be counted, as text can.
-    pub fn values(&self, stat: &Stat) -> Result<Column<'_>, Fault> {
+    fn values(&self, stat: &Stat) -> Result<Column<'_>, Fault> {
         if self.unit.is_some() && !stat.accepts_text() {
             let message = format!(
                 "{} needs numbers, but was given dates or times; pass those as times, or leave the column out",
                 stat.name()
             );
             return Err(Fault(ErrorKind::Type, message));
+        }
+        self.column()
+    }
+
+    /// The column as values that later calls add to. Ticks of different units would not compare.
+    pub fn live_values(&self) -> Result<Column<'_>, Fault> {
+        if self.unit.is_some() {
+            let message =
+                "a live window takes numbers or text as values, not dates or times; convert them";
+            return Err(Fault(ErrorKind::Type, message.to_owned()));
         }
         self.column()
     }

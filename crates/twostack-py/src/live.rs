@@ -204,9 +204,9 @@ live_class! {
         let times = times.map(|times| times.times()).transpose()?;
         match &mut self.inner {
             Either::Builtin(window) => {
-                let mut rows = Rows::new(values.cast::<Column>()?.get().0.values(window.stat())?).nulls(results::has_nulls(form));
+                let mut rows = Rows::new(values.cast::<Column>()?.get().0.live_values()?).nulls(results::has_nulls(form));
                 if let Some(other) = &other {
-                    rows = rows.other(other.get().0.values(window.stat())?);
+                    rows = rows.other(other.get().0.live_values()?);
                 }
                 results::to_python(py, window.extend(&times.into_iter().fold(rows, Rows::times)).map_err(to_python)?, form)
             }

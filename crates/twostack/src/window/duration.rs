@@ -28,7 +28,7 @@ pub(crate) const LONGEST: i128 = 1 << 110;
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Duration {
-    // All three have the same sign, or are zero.
+    // In any that a user can hold, all three have the same sign or are zero.
     pub(crate) months: i128,
     pub(crate) days: i128,
     pub(crate) nanos: i128,

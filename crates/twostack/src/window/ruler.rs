@@ -43,8 +43,8 @@ enum Measure {
 #[derive(Clone, Debug)]
 struct Calendar {
     zone: Zone,
-    offset: Duration,
-    /// The steps from the offset time to each edge.
+    looks_ahead: bool,
+    /// The steps from the current time to each edge. Their parts may differ in sign.
     left: Duration,
     right: Duration,
     /// The distance between anchors: shorter than any window, so that each window holds one.
@@ -64,7 +64,7 @@ impl Ruler {
         let ends_now = match &measure {
             Measure::Fixed { right, .. } => *right == 0,
             // A step back into a day that the zone skipped lands on the current time.
-            Measure::Calendar(calendar) => calendar.offset.nominal_nanos() <= 0 && !window.center,
+            Measure::Calendar(calendar) => !calendar.looks_ahead,
             Measure::Span { right, .. } => *right == 0.0,
         };
         let stops_at_row = ends_now && window.closed.right() && window.ties == Ties::Row;
@@ -92,20 +92,27 @@ impl Ruler {
             right = Duration { months: length.months / 2, days: length.days / 2, nanos };
             left = -right;
         }
-        // Each step can go back by the clock change it starts in, the one it lands in, and, when a
+        // Each edge is one step from the current time. Two steps would not cancel at a month's end
+        // or a clock change, and `offset = length` could then reach back over the current row.
+        let [left, right] = [left, right].map(|edge| Duration {
+            months: edge.months + offset.months,
+            days: edge.days + offset.days,
+            nanos: edge.nanos + offset.nanos,
+        });
+        // A step can go back by the clock change it starts in, the one it lands in, and, when a
         // month's end is clamped, a day.
-        let setback = |step: Duration| match (step.months, step.days) {
+        let setback = match (left.months, left.days) {
             (0, 0) => 0,
             (0, _) => 2 * change,
             _ => 2 * change + DAY,
         };
         let calendar = Calendar {
             zone: zone.cloned().unwrap_or_else(Zone::utc),
-            offset,
+            looks_ahead: offset.nominal_nanos() > 0 || window.center,
             left,
             right,
             period: (length.nominal_nanos() - 6 * HOUR).max((length.nominal_nanos() + 1) / 2),
-            setback: setback(offset) + setback(left),
+            setback,
         };
         Ok(Self::new(window, Measure::Calendar(Box::new(calendar))))
     }
@@ -122,7 +129,7 @@ impl Ruler {
     pub(crate) fn looks_ahead(&self) -> bool {
         match &self.measure {
             Measure::Fixed { right, .. } => *right > 0,
-            Measure::Calendar(calendar) => calendar.offset.nominal_nanos() > 0,
+            Measure::Calendar(calendar) => calendar.looks_ahead,
             Measure::Span { right, .. } => *right > 0.0,
         }
     }
@@ -197,9 +204,8 @@ impl Ruler {
                 last: key + ((right - open_right) >> 1),
             },
             Measure::Calendar(calendar) => {
-                let Calendar { zone, offset, left, right, period, .. } = &**calendar;
-                let moved = zone.step(key, *offset);
-                let (left, right) = (zone.step(moved, *left), zone.step(moved, *right));
+                let Calendar { zone, left, right, period, .. } = &**calendar;
+                let (left, right) = (zone.step(key, *left), zone.step(key, *right));
                 Reach {
                     first: left + open_left,
                     anchor: floor(right, *period),

@@ -228,9 +228,9 @@ impl Shape {
                 let zone = TimeZone::get(EVENTS[event].0).unwrap();
                 let half = [months / 2, days / 2, (days % 2 * 24 + hours) / 2];
                 let (back, ahead) = if self.center { (half, half) } else { (size, [0; 3]) };
-                let moved = step(&zone, now, offset);
+                let moved = |by: Steps| std::array::from_fn(|part| by[part] + offset[part]);
                 return [back.map(|part| -part), ahead]
-                    .map(|by| 8 * i128::from(step(&zone, moved, by)));
+                    .map(|by| 8 * i128::from(step(&zone, now, moved(by))));
             }
             Length::Bounds(..) => unreachable!("bounds have no edges"),
         };
