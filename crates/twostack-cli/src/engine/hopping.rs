@@ -121,6 +121,7 @@ impl Hopping {
     pub fn push(
         &mut self,
         item: &Item,
+        position: Option<u64>,
         keys: &[usize],
         job: &Job,
         order: &[usize],
@@ -153,7 +154,7 @@ impl Hopping {
         };
         for (taken, &index) in order.iter().enumerate() {
             let outcome = &job.results[index];
-            let pushed = group.windows[index].push(row(item, outcome));
+            let pushed = group.windows[index].push(row(item, position, outcome));
             self.completed[index] = pushed.map_err(|error| refusal(&error, outcome, taken))?;
         }
         sink.draw_values(item);

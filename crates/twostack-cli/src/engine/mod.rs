@@ -69,6 +69,7 @@ enum Windows {
 pub struct Saved {
     reorder: Reorder,
     windows: SavedWindows,
+    position: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,6 +85,10 @@ pub struct Engine<'a> {
     /// The results in the order that their windows take a row. The shortest window of time is
     /// first: it is the strictest about order, so it refuses a row before any other has changed.
     order: Vec<usize>,
+    /// The position of the next row that the windows take, among those of all keys.
+    position: u64,
+    /// Whether any result is a position.
+    numbers_rows: bool,
 }
 
 impl<'a> Engine<'a> {
@@ -99,6 +104,11 @@ impl<'a> Engine<'a> {
             reorder: Reorder::default(),
             windows: windows.map_err(Error::usage)?,
             order,
+            position: job.args.first_row.unwrap_or(0),
+            numbers_rows: job
+                .results
+                .iter()
+                .any(|it| matches!(it.stat.name(), "argmin" | "argmax")),
         })
     }
 
@@ -107,11 +117,11 @@ impl<'a> Engine<'a> {
             Windows::Rolling(rolling) => SavedWindows::Rolling(rolling.save()),
             Windows::Hopping(hopping) => SavedWindows::Hopping(hopping.save()),
         };
-        Saved { reorder: self.reorder.clone(), windows }
+        Saved { reorder: self.reorder.clone(), windows, position: self.position }
     }
 
     pub fn restore(&mut self, saved: Saved) -> Result<()> {
-        self.reorder = saved.reorder;
+        (self.reorder, self.position) = (saved.reorder, saved.position);
         let restored = match (&mut self.windows, saved.windows) {
             (Windows::Rolling(rolling), SavedWindows::Rolling(saved)) => {
                 rolling.restore(&saved, self.job)
@@ -158,10 +168,14 @@ impl<'a> Engine<'a> {
     /// Puts a row in the windows, and writes what results from it.
     #[inline]
     pub fn push(&mut self, item: &Item, keys: &[usize], sink: &mut Sink) -> Result<()> {
+        let position = Some(self.position).filter(|_| self.numbers_rows);
         let pushed = match &mut self.windows {
-            Windows::Rolling(rolling) => rolling.push(item, self.job, &self.order, sink),
-            Windows::Hopping(hopping) => hopping.push(item, keys, self.job, &self.order, sink),
+            Windows::Rolling(rolling) => rolling.push(item, position, self.job, &self.order, sink),
+            Windows::Hopping(hopping) => {
+                hopping.push(item, position, keys, self.job, &self.order, sink)
+            }
         };
+        self.position += u64::from(pushed.is_ok());
         match (pushed, item.time, self.reorder.newest) {
             (Ok(()), time, newest) if time > newest => self.reorder.newest = time,
             (Err(error), Some(time), Some(newest))
@@ -197,12 +211,15 @@ impl<'a> Engine<'a> {
 }
 
 #[inline]
-fn row(item: &Item, outcome: &Outcome) -> Row {
+fn row(item: &Item, position: Option<u64>, outcome: &Outcome) -> Row {
     let value =
         |slot: usize| item.values.get(slot).map_or(twostack::Value::Missing, |it| it.to_value());
     let mut row = Row::new(value(outcome.inputs.0));
     if let Some(other) = outcome.inputs.1 {
         row = row.other(value(other));
+    }
+    if let Some(position) = position {
+        row = row.numbered(position);
     }
     match item.time {
         Some(time) => row.at(time.to_time()),

@@ -54,10 +54,17 @@ impl Rolling {
     }
 
     #[inline]
-    pub fn push(&mut self, item: &Item, job: &Job, order: &[usize], sink: &mut Sink) -> Result<()> {
+    pub fn push(
+        &mut self,
+        item: &Item,
+        position: Option<u64>,
+        job: &Job,
+        order: &[usize],
+        sink: &mut Sink,
+    ) -> Result<()> {
         for (taken, &index) in order.iter().enumerate() {
             let outcome = &job.results[index];
-            let row = row(item, outcome);
+            let row = row(item, position, outcome);
             self.results[index] = match &mut self.windows[index] {
                 Window::Single(window) => window.push(row),
                 Window::Keyed(window) => match window.push(&item.key, row) {

@@ -170,3 +170,25 @@ fn it_describes_itself() {
     assert!(pipe("--list-aggregates", "").ok().contains("max_drawdown"));
     assert!(pipe("--completions bash", "").ok().contains("--lateness"));
 }
+
+#[test]
+fn positions_count_the_rows_of_all_keys() {
+    let table = "k,x\na,1\nb,2\na,3\nb,1\n";
+    let positions = |flags: &str, table| last_column(&pipe(flags, table).ok(), b',');
+    let job = "-w 2 -a argmax:x --by k";
+    assert_eq!(positions(job, table), ["", "", "2", "1"]);
+    assert_eq!(positions("-w 2 -a argmin:x --by k --first-row 10", table)[2..], ["10", "13"]);
+    assert_eq!(positions(&format!("{job} --every 2"), table), ["2", "1"]);
+    let flawed = "k,x\na,1\na,?!\nb,2\na,3\nb,1\n";
+    assert_eq!(positions(&format!("{job} --on-error skip"), flawed)[2..], ["2", "1"]);
+
+    let every = "-t t -w 10s --every 10s -a argmax:x";
+    assert_eq!(positions(&format!("{every} --by k"), LOG), ["1", "0", "", "2", "", "3", ""]);
+    assert_eq!(positions(every, LOG), ["1", "2", "", "3", ""]);
+
+    for flags in ["", "--every 2"] {
+        let (folder, job) = (Folder::new(), format!("{job} {flags} --state s"));
+        folder.pipe(&job, "k,x\na,1\nb,2\n").ok();
+        assert_eq!(last_column(&folder.pipe(&job, "k,x\na,3\nb,1\n").ok(), b','), ["2", "1"]);
+    }
+}

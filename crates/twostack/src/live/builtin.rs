@@ -61,7 +61,7 @@ impl Sealed for Stat {
     }
 
     #[inline(always)]
-    fn admit<'a>(rules: &mut Builtin, Row { value, other, .. }: Row) -> Result<Cell>
+    fn admit<'a>(rules: &mut Builtin, Row { value, other, position, .. }: Row) -> Result<Cell>
     where
         Self: 'a,
     {
@@ -83,7 +83,13 @@ impl Sealed for Stat {
             &value,
         ) {
             (Some(x), Some(y), _) if x.value.is_nan() || y.value.is_nan() => Cell::Nan,
-            (Some(x), Some(y), _) => Cell::Numbers(x, y),
+            (Some(x), Some(y), _) => match position.filter(|_| rules.gives_positions()) {
+                None => Cell::Numbers(x, y),
+                Some(position) if position < 1 << 53 => Cell::Numbered(x, position as f64),
+                Some(position) => {
+                    refuse!(Value, "a row's position is {position}; keep it below 2^53")
+                }
+            },
             (.., Value::Text(text)) => Cell::Text(text.as_bytes().into()),
             _ => Cell::Missing,
         };

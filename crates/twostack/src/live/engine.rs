@@ -17,6 +17,8 @@ pub enum Cell {
     Nan,
     /// The two columns; the second is zero if there is only one.
     Numbers(Number, Number),
+    /// A value of `argmin` or `argmax`, and the position to report for it.
+    Numbered(Number, f64),
     Text(Arc<[u8]>),
 }
 
@@ -27,6 +29,7 @@ impl Cell {
     pub(super) fn numbers(&self) -> (Number, Number) {
         match *self {
             Self::Numbers(x, y) => (x, y),
+            Self::Numbered(x, _) => (x, Number::float(0.0)),
             Self::Missing => (Number::NAN, Number::NAN),
             Self::Nan | Self::Text(_) => (Number::float(1.0), Number::float(1.0)),
         }
@@ -35,7 +38,11 @@ impl Cell {
     #[inline(always)]
     fn sample(&self, at: i64) -> Sample<Exact> {
         let (x, y) = self.numbers();
-        Sample::new(x, y, at as f64)
+        Sample::new(
+            x,
+            y,
+            if let Self::Numbered(_, position) = *self { position } else { at as f64 },
+        )
     }
 }
 

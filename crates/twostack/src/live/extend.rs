@@ -43,6 +43,7 @@ impl<'a> Rows<'a> {
         let time =
             self.times.as_ref().filter(|_| timed).map(|times| times.get(index)).transpose()?;
         Ok(Row {
+            position: None,
             value: self.values.get(index),
             other: self.other.as_ref().map(|other| other.get(index)),
             time,

@@ -41,13 +41,14 @@ pub struct Row<V = Value> {
     value: V,
     other: Option<Value>,
     time: Option<Time>,
+    position: Option<u64>,
 }
 
 impl Row {
     /// A row for a built-in statistic.
     #[inline]
     pub fn new(value: impl Into<Value>) -> Self {
-        Self { value: value.into(), other: None, time: None }
+        Self { value: value.into(), other: None, time: None, position: None }
     }
 
     /// Adds the second column of `cov`, `corr`, `slope` or `weighted_mean`.
@@ -55,12 +56,19 @@ impl Row {
     pub fn other(self, other: impl Into<Value>) -> Self {
         Self { other: Some(other.into()), ..self }
     }
+
+    /// Sets the position that `argmin` and `argmax` report for this row, in place of the window's
+    /// own count. It must be below 2^53, and `first_row` is not added. Other statistics ignore it.
+    #[inline]
+    pub fn numbered(self, position: u64) -> Self {
+        Self { position: Some(position), ..self }
+    }
 }
 
 impl<'a, T: ?Sized> Row<Option<&'a T>> {
     /// A row for an [`Aggregate`](crate::Aggregate), with `None` for a missing value.
     pub fn of(input: Option<&'a T>) -> Self {
-        Self { value: input, other: None, time: None }
+        Self { value: input, other: None, time: None, position: None }
     }
 }
 

@@ -37,7 +37,7 @@ impl Cell {
         match self {
             Self::Missing => None,
             Self::Nan => Some(Key::number(Number::NAN)),
-            Self::Numbers(x, _) => Some(Key::number(*x)),
+            Self::Numbers(x, _) | Self::Numbered(x, _) => Some(Key::number(*x)),
             Self::Text(text) => Some(Key::Text(text.clone())),
         }
     }

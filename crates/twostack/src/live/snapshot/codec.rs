@@ -56,6 +56,7 @@ impl Encode<Builtin> for Plain {
             Cell::Nan => Item::Nan,
             Cell::Numbers(x, y) if y.value.to_bits() == 0 => Item::Number(x.value, x.excess as i16),
             Cell::Numbers(x, y) => Item::Pair(x.value, x.excess as i16, y.value, y.excess as i16),
+            Cell::Numbered(x, position) => Item::Pair(x.value, x.excess as i16, position + 1.0, 0),
             Cell::Text(text) => Item::Text(text.to_vec()),
         }
     }
@@ -104,6 +105,12 @@ impl Decode<Builtin> for Plain {
             Item::Missing => Cell::Missing,
             Item::Nan => Cell::Nan,
             Item::Number(x, excess) => Cell::Numbers(number(x, excess)?, Number::float(0.0)),
+            Item::Pair(x, excess, count, rest) if rules.gives_positions() => {
+                let is_count =
+                    (1.0..=EXACT_INTEGERS as f64).contains(&count) && count.fract() == 0.0;
+                ensure(is_count && rest == 0, "a position is malformed")?;
+                Cell::Numbered(number(x, excess)?, count - 1.0)
+            }
             Item::Pair(x, x_excess, y, y_excess) => {
                 Cell::Numbers(number(x, x_excess)?, number(y, y_excess)?)
             }
