@@ -312,7 +312,8 @@ impl Run<'_> {
     fn wind_up(&mut self, complete: bool) -> Result<()> {
         let last = self.job.args.state.is_none() || self.job.args.finish && complete;
         let mut drained = if last { self.release(None) } else { Ok(()) };
-        let Some(Stages { sink, .. }) = &mut self.stages else { return drained };
+        let Some(Stages { sink, converter, .. }) = &mut self.stages else { return drained };
+        converter.habits.tell_doubts();
         if last && complete {
             drained = drained.and_then(|()| self.engine.drain(sink));
         }

@@ -2,6 +2,7 @@
 
 pub mod keys;
 mod numbers;
+mod repeats;
 mod times;
 
 use std::ops::ControlFlow;
@@ -93,6 +94,11 @@ impl Habits {
     /// The time of arrival of a row that comes now.
     pub fn now(&mut self) -> i128 {
         self.times.now()
+    }
+
+    /// Tells of the rows in a repeated hour whose pass the input has not settled.
+    pub fn tell_doubts(&mut self) {
+        self.times.repeats.end();
     }
 
     pub fn mark(&self) -> Option<Mark> {
@@ -235,6 +241,10 @@ impl<'a> Converter<'a> {
                 (Some(column), read) => self.datum(record, column, read, input)?,
                 (None, _) => Datum::Float(1.0),
             });
+        }
+        // Last, so that a bad row, which a later run may read again, leaves no trace.
+        if let (true, Some(Stamp::Nanos(time))) = (self.times.has_zone(), &mut item.time) {
+            *time = self.times.settle(*time, &item.key, &mut self.habits.times);
         }
         self.retypes_for.map_or(Ok(()), |format| self.retype(item, format, input))
     }

@@ -1,6 +1,6 @@
 //! Reading times, and settling from the file the order of its dates and the unit of its counts.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::str::FromStr;
 
 use jiff::Timestamp;
@@ -8,6 +8,7 @@ use jiff::tz::{AmbiguousOffset, TimeZone};
 use serde::{Deserialize, Serialize};
 
 use super::Settled;
+use super::repeats::{Change, Repeats};
 use crate::engine::Lateness;
 use crate::error::{Error, Result, quoted, tell};
 use crate::input::Input;
@@ -62,8 +63,9 @@ pub struct Habits {
     order: Settled<Order>,
     count: Settled<Count>,
     pub zoned: Option<bool>,
-    /// The time of the last row.
+    /// The latest time of any row, kept for times of arrival and under `--tz`.
     last: Option<i128>,
+    pub repeats: Repeats,
 }
 
 impl Habits {
@@ -82,23 +84,30 @@ impl Habits {
 pub struct Times<'a> {
     format: Option<&'a TimeFormat>,
     zone: Option<TimeZone>,
-    lateness: i128,
+    lateness: Option<i128>,
+    /// Times that are known to be far from any repeated hour.
+    calm: Range<i128>,
+    /// The change of the clocks that the last time read is just before, if it is in the first pass.
+    near: Option<Change>,
     minute: LastMinute,
 }
 
 impl<'a> Times<'a> {
     pub fn new(job: &'a Job) -> Result<Self> {
         let zone = job.args.tz.as_deref().map(TimeZone::get).transpose().map_err(Error::usage)?;
-        let lateness = if let Some(Lateness::Nanos(nanos)) = job.lateness { nanos } else { 0 };
+        let lateness =
+            if let Some(Lateness::Nanos(nanos)) = job.lateness { Some(nanos) } else { None };
         Ok(Self {
             format: job.args.time_format.as_ref(),
             zone,
             lateness,
+            calm: 0..0,
+            near: None,
             minute: LastMinute::default(),
         })
     }
 
-    /// Nanoseconds since 1970.
+    /// Nanoseconds since 1970. Under `--tz`, [`Self::settle`] has the last word.
     #[inline]
     pub fn read(
         &mut self,
@@ -135,9 +144,25 @@ impl<'a> Times<'a> {
         // From the year 0 to the year 9999.
         let in_range = |clock: &Clock| (-719_528 * DAY..2_932_895 * DAY).contains(&clock.nanos);
         let clock = clock.filter(in_range).ok_or_else(|| not_a_time(text))?;
-        let nanos = match &self.zone {
-            Some(zone) if !clock.zoned => self.in_zone(text, clock.nanos, zone, habits.last)?,
-            Some(_) => clock.nanos,
+        Ok(match &self.zone {
+            Some(zone) if !clock.zoned => {
+                let early = earliest_in_zone(text, clock.nanos, zone)?;
+                self.near = None;
+                if !self.calm.contains(&early) {
+                    let change = Change::after(early, zone);
+                    self.near = change.filter(|change| change.approach().contains(&early));
+                    let next = change.map_or(i128::MAX, |change| change.approach().start);
+                    self.calm = early..next.min(early + DAY);
+                    if self.near.is_none() {
+                        habits.repeats.reach(early);
+                    }
+                }
+                early
+            }
+            Some(_) => {
+                self.near = None;
+                clock.nanos
+            }
             None if *habits.zoned.get_or_insert(clock.zoned) == clock.zoned => clock.nanos,
             None => {
                 return Err(Error::row(format_args!(
@@ -147,31 +172,36 @@ impl<'a> Times<'a> {
                     if clock.zoned { "has an" } else { "has no" },
                 )));
             }
-        };
-        Ok(*habits.last.insert(nanos))
+        })
     }
 
-    fn in_zone(
-        &self,
-        text: &[u8],
-        wall: i128,
-        zone: &TimeZone,
-        last: Option<i128>,
-    ) -> Result<i128> {
-        let civil = time::to_civil(wall).ok_or_else(|| not_a_time(text))?;
-        let at = |offset: jiff::tz::Offset| wall - i128::from(offset.seconds()) * SECOND;
-        match zone.to_ambiguous_timestamp(civil).offset() {
-            AmbiguousOffset::Unambiguous { offset } => Ok(at(offset)),
-            // The order of the rows tells the second pass through an hour from the first.
-            AmbiguousOffset::Fold { before, after } => {
-                let second_pass = last.is_some_and(|last| at(before) < last - self.lateness);
-                Ok(at(if second_pass { after } else { before }))
-            }
-            AmbiguousOffset::Gap { .. } => Err(Error::row(format_args!(
-                "{} is a time that the clocks of --tz skipped; check the zone",
-                quoted(text)
-            ))),
+    #[inline]
+    pub fn has_zone(&self) -> bool {
+        self.zone.is_some()
+    }
+
+    /// The time just read, moved to the second pass through a repeated hour if it belongs there.
+    pub fn settle(&mut self, mut time: i128, key: &[u8], habits: &mut Habits) -> i128 {
+        if let Some(change) = self.near.take() {
+            let oldest = self.lateness.map(|by| habits.last.unwrap_or(time).saturating_sub(by));
+            time = habits.repeats.place(change, key, time, oldest);
         }
+        habits.last = habits.last.max(Some(time));
+        time
+    }
+}
+
+/// The first moment at which the clocks of `zone` show `wall`.
+fn earliest_in_zone(text: &[u8], wall: i128, zone: &TimeZone) -> Result<i128> {
+    let civil = time::to_civil(wall).ok_or_else(|| not_a_time(text))?;
+    match zone.to_ambiguous_timestamp(civil).offset() {
+        AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Fold { before: offset, .. } => {
+            Ok(wall - i128::from(offset.seconds()) * SECOND)
+        }
+        AmbiguousOffset::Gap { .. } => Err(Error::row(format_args!(
+            "{} is a time that the clocks of --tz skipped; check the zone",
+            quoted(text)
+        ))),
     }
 }
 

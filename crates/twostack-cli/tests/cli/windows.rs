@@ -192,3 +192,67 @@ fn positions_count_the_rows_of_all_keys() {
         assert_eq!(last_column(&folder.pipe(&job, "k,x\na,3\nb,1\n").ok(), b','), ["2", "1"]);
     }
 }
+
+/// The sums over `rows`, which are `TIME[,KEY]` on the day that Berlin's clocks went back, and
+/// whether a doubt was told.
+fn autumn(flags: &str, rows: &str) -> (String, bool) {
+    let line = |row: &str| {
+        let (time, key) = row.split_once(',').unwrap_or((row, "a"));
+        format!("2025-10-26 {time},{key},1\n")
+    };
+    let table = format!("t,k,x\n{}", rows.split(' ').map(line).collect::<String>());
+    let ran = pipe(&format!("-t t -a sum:x --by k --tz Europe/Berlin {flags}"), table);
+    let told = ran.err.contains("does not settle");
+    (last_column(&ran.ok(), b',').join(" "), told)
+}
+
+#[test]
+fn each_key_passes_through_the_repeated_hour() {
+    let jittered = "02:10:00,a 02:10:00,b 02:10:05,a 02:10:03,b 02:10:06,a";
+    assert_eq!(autumn("-w 1m", jittered).0, "1 1 2 2 3");
+    assert_eq!(autumn("-w 1m --lateness 5s", jittered).0, "1 1 2 2 3");
+    for (flags, rows, sums) in [
+        ("-w 30m", "02:10,a 02:50,a 02:10,a 02:10,b 02:50,b 02:10,b", "1 1 2 1 1 2"),
+        ("-w 1h", "01:50,a 02:40,a 02:20,a 03:10,a 01:50,b 02:40,b 02:20,b", "1 2 2 2 1 2 2"),
+        ("-w 30m", "02:10,c 02:50,a 02:51,b 02:05,a 02:20,c 02:21,b", "1 1 1 2 1 1"),
+        ("-w 1m --lateness 5s", "02:59:57 02:00:01 02:59:59 02:00:02", "1 2 3 4"),
+    ] {
+        assert_eq!(autumn(flags, rows), (sums.into(), false), "{rows}");
+    }
+}
+
+#[test]
+fn hourly_rows_settle_the_repeated_hour() {
+    let table =
+        "t,x\n2025-10-26 01:00,1\n2025-10-26 02:00,2\n2025-10-26 02:00,4\n2025-10-26 03:00,8\n";
+    let job = "-t t -w 2h -a sum:x --tz Europe/Berlin";
+    assert_eq!(last_column(&on_file(job, table).ok(), b','), ["1", "3", "6", "12"]);
+    let (folder, job) = (Folder::new(), format!("{job} --state s"));
+    let sum = |row| last_column(&folder.pipe(&job, format!("t,x\n{row}\n")).ok(), b',').concat();
+    assert_eq!(table.lines().skip(1).map(sum).collect::<Vec<_>>(), ["1", "3", "6", "12"]);
+
+    for (flags, rows, sums) in [
+        ("-w 2h", "01:00 02:00 02:00 03:00", "1 2 2 2"),
+        ("-w 2h --lateness 2h", "01:00 02:00 02:00 03:00", "1 2 2 2"),
+        ("-w 1h", "01:00 01:00 02:00 02:00 02:00 02:00 03:00", "1 2 1 2 1 2 1"),
+        ("-w 1h", "01:30,a 01:30,b 02:30,a 02:30,b 02:30,a 02:30,b", "1 1 1 1 1 1"),
+        ("-w 1h", "01:59 02:00 02:00 02:40 02:10", "1 2 3 4 2"),
+    ] {
+        assert_eq!(autumn(flags, rows), (sums.into(), false), "{rows}");
+    }
+}
+
+#[test]
+fn a_doubt_about_the_repeated_hour_is_told() {
+    for (flags, rows) in [
+        ("", "02:30"),
+        ("", "02:00 02:00 03:00"),
+        ("", "01:00 02:00 03:00"),
+        ("", "01:00 02:00 02:00 02:00 03:00"),
+        ("", "02:10:05 02:10:03"),
+        ("--lateness 2h", "02:50 02:10"),
+    ] {
+        assert!(autumn(&format!("-w 1h {flags}"), rows).1, "{rows}");
+    }
+    assert!(!autumn("-w 1h", "01:30 03:00").1);
+}
