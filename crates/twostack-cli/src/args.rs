@@ -81,7 +81,8 @@ pub struct Args {
     /// What NaN is: `omit` takes it as missing, `propagate` as a value [default: omit]
     #[arg(long, value_name = "POLICY", help_heading = "Windows")]
     pub nan_policy: Option<String>,
-    /// The IANA zone of calendar units, and of times written without an offset
+    /// The IANA zone of calendar units, and of times written without an offset [default: the
+    /// zone that the times name]
     #[arg(long, value_name = "ZONE", help_heading = "Windows")]
     pub tz: Option<String>,
     // These two need rows that have not come yet. They are here so that the library can say so.

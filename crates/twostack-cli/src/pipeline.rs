@@ -46,12 +46,14 @@ pub fn run(job: &Job) -> Result<u8> {
         next_save: Instant::now(),
         rereadable: job.args.files.iter().all(|path| !paths::is_standard(path) && path.is_file()),
         changed: false,
+        awaits_zone: job.takes_zone,
         newest: (None, Instant::now()),
         terminal: Terminal::new(&job.args)?,
     };
     if let (Some(state), Some(path)) = (state, &job.args.state) {
         let at_flag = |error: Error| error.at(format_args!("--state {}", path.display()));
         run.engine.restore(state.engine).map_err(at_flag)?;
+        run.engine.default_tz(state.habits.zone())?;
         run.inherited = Some((state.habits, state.rows, state.output));
     }
     let outcome = run.read_all();
@@ -98,6 +100,8 @@ struct Run<'a> {
     rereadable: bool,
     /// Whether anything has happened since the last save.
     changed: bool,
+    /// Whether the windows have yet to be given the zone of the times.
+    awaits_zone: bool,
     /// The latest time in the data, and when it was first seen to be.
     newest: (Option<Stamp>, Instant),
     terminal: Terminal,
@@ -187,6 +191,10 @@ impl Run<'_> {
         self.changed = true;
         converter.convert(item, &mut self.input)?;
         sink.adopt(&converter.habits);
+        if self.awaits_zone {
+            self.awaits_zone = false;
+            self.engine.default_tz(converter.habits.zone())?;
+        }
         if !self.engine.reorders() {
             return self.engine.push(item, keys, sink).map_err(|error| self.locate(error, item));
         }

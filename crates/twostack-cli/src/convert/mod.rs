@@ -4,6 +4,7 @@ pub mod keys;
 mod numbers;
 mod repeats;
 mod times;
+mod zone;
 
 use std::ops::ControlFlow;
 use std::rc::Rc;
@@ -81,6 +82,8 @@ impl<T: Copy> Settled<T> {
 pub struct Habits {
     mark: Settled<Mark>,
     times: times::Habits,
+    /// The zone that the times name, if calendar units need one.
+    zone: Option<String>,
     /// The JSON paths that no line has had so far, as columns.
     unseen: Vec<usize>,
 }
@@ -99,6 +102,10 @@ impl Habits {
     /// Tells of the rows in a repeated hour whose pass the input has not settled.
     pub fn tell_doubts(&mut self) {
         self.times.repeats.end();
+    }
+
+    pub fn zone(&self) -> Option<&str> {
+        self.zone.as_deref().filter(|name| zone::matters(name))
     }
 
     pub fn mark(&self) -> Option<Mark> {
@@ -120,6 +127,8 @@ pub struct Converter<'a> {
     lookalikes: keys::Lookalikes,
     numbers: Numbers,
     times: Times<'a>,
+    /// The zone in the type of the time column of the file at hand.
+    column_zone: Option<String>,
     /// The paths that the first lines of JSON had, to suggest in place of one that never comes.
     paths: Vec<String>,
 }
@@ -176,6 +185,7 @@ impl<'a> Converter<'a> {
             lookalikes: keys::Lookalikes::default(),
             numbers: Numbers::new(numeric, job.args.decimal),
             times: Times::new(job)?,
+            column_zone: None,
             paths: Vec::new(),
         })
     }
@@ -186,6 +196,7 @@ impl<'a> Converter<'a> {
             self.habits.mark.next_file();
             self.habits.times.next_file();
         }
+        self.column_zone = self.time.and_then(|time| zone::of_column(&self.names[time], input));
         self.numbers.open(input, &mut self.habits.mark)?;
         if self.habits.unseen.is_empty() {
             return Ok(());
@@ -241,6 +252,10 @@ impl<'a> Converter<'a> {
                 (Some(column), read) => self.datum(record, column, read, input)?,
                 (None, _) => Datum::Float(1.0),
             });
+        }
+        if let (true, Some(column)) = (self.job.takes_zone, self.time) {
+            zone::learn(&mut self.habits.zone, record.get(column).0, self.column_zone.as_deref())
+                .map_err(|error| self.locate(error, record, column, input))?;
         }
         // Last, so that a bad row, which a later run may read again, leaves no trace.
         if let (true, Some(Stamp::Nanos(time))) = (self.times.has_zone(), &mut item.time) {

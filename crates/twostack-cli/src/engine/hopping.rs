@@ -77,6 +77,10 @@ impl Hopping {
         })
     }
 
+    pub fn default_tz(&mut self, zone: &str) -> twostack::Result<()> {
+        self.blank.iter_mut().try_for_each(|window| window.default_tz(zone))
+    }
+
     pub fn save(&self) -> Saved {
         let snapshot = |(key, group): (&Vec<u8>, &Group<HoppingWindow>)| {
             let windows = group.windows.iter().map(HoppingWindow::to_bytes).collect();

@@ -12,7 +12,7 @@ use self::hopping::Hopping;
 use self::reorder::Reorder;
 use self::rolling::Rolling;
 use crate::convert::Item;
-use crate::error::{Error, Fault, Result};
+use crate::error::{Error, Fault, Result, quoted};
 use crate::job::{Job, Outcome};
 use crate::output::Sink;
 
@@ -130,6 +130,25 @@ impl<'a> Engine<'a> {
             _ => return Err(Error::usage("it holds another kind of window")),
         };
         restored.map_err(Error::usage)
+    }
+
+    /// Takes the zone that the times name as that of calendar units.
+    pub fn default_tz(&mut self, zone: Option<&str>) -> Result<()> {
+        let Some(zone) = zone else { return Ok(()) };
+        let adopted = match &mut self.windows {
+            Windows::Rolling(rolling) => rolling.default_tz(zone),
+            Windows::Hopping(hopping) => hopping.default_tz(zone),
+        };
+        // A state with this zone in it could never be continued.
+        adopted.map_err(|error| {
+            let zone = quoted(zone);
+            Error::new(
+                Fault::Broken,
+                format_args!(
+                    "the times are in the zone {zone}, unless --tz names another: {error}"
+                ),
+            )
+        })
     }
 
     /// The latest time of any row so far.

@@ -33,6 +33,13 @@ impl Rolling {
         Ok(Self { results: vec![Value::Missing; windows.len()], windows })
     }
 
+    pub fn default_tz(&mut self, zone: &str) -> twostack::Result<()> {
+        self.windows.iter_mut().try_for_each(|window| match window {
+            Window::Single(window) => window.default_tz(zone),
+            Window::Keyed(window) => window.default_tz(zone),
+        })
+    }
+
     pub fn save(&self) -> Vec<Vec<u8>> {
         let bytes = |window: &Window| match window {
             Window::Single(window) => window.to_bytes(),

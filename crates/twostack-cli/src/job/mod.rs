@@ -26,6 +26,8 @@ pub struct Job {
     pub lateness: Option<Lateness>,
     /// Whether rows take the time at which they are read.
     pub by_arrival: bool,
+    /// Whether calendar units take their zone from the times.
+    pub takes_zone: bool,
     /// The output format, unless it is to be the input's.
     pub to: Option<Format>,
 }
@@ -77,6 +79,8 @@ impl Job {
                 .map(|text| windows::lateness(text, &args))
                 .transpose()?,
             by_arrival: needs_time && args.time.is_none(),
+            takes_zone: args.tz.is_none()
+                && extents.iter().any(|it| it.window.has_calendar_units()),
             to: output_format(&args)?,
             args,
         };

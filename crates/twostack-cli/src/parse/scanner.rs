@@ -146,18 +146,27 @@ impl<'a> Scanner<'a> {
         (midnight || hour < 24 && minute < 60 && second < 60).then_some(nanos.into())
     }
 
+    fn bracketed_zone(&mut self) {
+        if self.0.starts_with(b"[") && self.0.ends_with(b"]") {
+            self.0 = &[];
+        }
+    }
+
     /// Seconds east of UTC.
     pub fn offset(&mut self) -> Option<i128> {
         let utc = self.eat_word("z") || self.eat_word("utc") || self.eat_word("gmt");
-        let Some(sign) = self.eat(b"+-") else { return utc.then_some(0) };
+        let Some(sign) = self.eat(b"+-") else {
+            self.bracketed_zone();
+            return utc.then_some(0);
+        };
         let hours = self.number(2, 2).filter(|&hours| hours < 24)?;
         let more = self.eat(b":").is_some() || self.0.first().is_some_and(u8::is_ascii_digit);
         let minutes = if more { self.number(2, 2).filter(|&minutes| minutes < 60)? } else { 0 };
         // The name of the zone adds nothing to its offset.
         if self.spaces() {
             self.take_while(u8::is_ascii_uppercase);
-        } else if self.0.starts_with(b"[") && self.0.ends_with(b"]") {
-            self.0 = &[];
+        } else {
+            self.bracketed_zone();
         }
         let seconds = i128::from(hours * 3600 + minutes * 60);
         Some(if sign == b'-' { -seconds } else { seconds })

@@ -256,3 +256,44 @@ fn a_doubt_about_the_repeated_hour_is_told() {
     }
     assert!(!autumn("-w 1h", "01:30 03:00").1);
 }
+
+#[test]
+fn days_are_counted_in_the_zone_of_the_times() {
+    use std::sync::Arc;
+
+    use arrow_array::{ArrayRef, RecordBatch, TimestampMillisecondArray};
+
+    let job = "-t t -w 1d -a count --to csv";
+    let counts = |ran: crate::support::Ran| last_column(&ran.ok(), b',').join(" ");
+    let (first, second) = ("2025-03-29T12:15+01:00", "2025-03-30T12:30+02:00");
+    let millis = [first, second].map(|it| it.parse::<jiff::Timestamp>().unwrap().as_millisecond());
+    for (zone, expected) in [("Europe/Berlin", "1 1"), ("UTC", "1 2"), ("+01:00", "1 2")] {
+        let times = TimestampMillisecondArray::from(millis.to_vec()).with_timezone(zone);
+        let times: ArrayRef = Arc::new(times);
+        let batch = RecordBatch::try_from_iter([("t", times)]).unwrap();
+        let mut writer =
+            parquet::arrow::ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
+        writer.write(&batch).unwrap();
+        assert_eq!(counts(on_file(job, writer.into_inner().unwrap())), expected, "{zone}");
+    }
+
+    let row = |time: &str| format!("{time}[Europe/Berlin],a\n");
+    let table = format!("t,k\n{}{}", row(first), row(second));
+    for flags in ["", "--by k", "--lateness 2d"] {
+        assert_eq!(counts(pipe(&format!("{job} {flags}"), &table)), "1 1");
+    }
+    assert_eq!(counts(pipe(job, table.replace(first, "2025-03-29T11:15Z"))), "1 1");
+    assert_eq!(counts(pipe(&format!("{job} --tz UTC"), &table)), "1 2");
+    let every = format!("{job} --every 30m");
+    assert_eq!(
+        pipe(&every, &table).ok(),
+        pipe(&format!("{every} --tz Europe/Berlin"), &table).ok()
+    );
+
+    let (folder, held) = (Folder::new(), format!("{job} --lateness 2d --state s"));
+    folder.pipe(&held, &table).ok();
+    assert_eq!(counts(folder.pipe(&format!("{held} --finish"), "")), "1 1");
+
+    pipe(job, table.replacen("Berlin", "Paris", 1)).fails(1, &["line 3", "Europe/Paris", "--tz"]);
+    pipe(job, table.replace("Berlin", "Nowhere")).fails(1, &["Europe/Nowhere", "--tz"]);
+}
