@@ -257,7 +257,11 @@ fn read_count(text: &[u8], size: i128, count: &mut Settled<Count>) -> Result<Opt
         None if matches!(text, [b'1', b'9', ..] | [b'2', b'0', ..]) && digits().is_some() => {
             Count::Digits
         }
-        None if by_size != Count::Elapsed || count.before == Some(by_size) => by_size,
+        None if count.before == Some(by_size) => by_size,
+        None if by_size != Count::Elapsed => {
+            tell_if_compact_date(text, by_size);
+            by_size
+        }
         None if (20_000..80_000).contains(&size) => {
             return Err(Error::input(format_args!(
                 "{} could be a spreadsheet's date or a count of seconds; use --time-format excel, \
@@ -285,6 +289,36 @@ fn read_count(text: &[u8], size: i128, count: &mut Settled<Count>) -> Result<Opt
         }
     };
     Ok(time::parse_count(text, unit).map(|nanos| Clock { nanos, zoned: true }))
+}
+
+/// Tells of a count since 1970 that is also a date and a time of day with nothing between.
+#[cold]
+fn tell_if_compact_date(text: &[u8], count: Count) {
+    let has_century = text.starts_with(b"19") || text.starts_with(b"20");
+    let fits = |pattern: &&str| time::parse_pattern(text, pattern).is_ok();
+    let patterns: &[&str] = match (text.len(), has_century) {
+        (10, true) => &["%Y%m%d%H"],
+        (12, true) => &["%Y%m%d%H%M", "%y%m%d%H%M%S"],
+        (12, false) => &["%y%m%d%H%M%S"],
+        (17, true) => &["%Y%m%d%H%M%S%3f"],
+        (16.., true) if text.get(14) == Some(&b'.') => &["%Y%m%d%H%M%S%.f"],
+        // Ten digits that start with a 1 are far more likely to be seconds.
+        (10, false) if text.starts_with(b"2") => &["%y%m%d%H%M"],
+        _ => &[],
+    };
+    let (name, unit) = match count {
+        Count::Epoch(SECOND) => ("seconds", "s"),
+        Count::Epoch(1_000_000) => ("milliseconds", "ms"),
+        Count::Epoch(1_000) => ("microseconds", "us"),
+        _ => ("nanoseconds", "ns"),
+    };
+    if let Some(pattern) = patterns.iter().copied().find(fits) {
+        tell(format_args!(
+            "{} is read as {name} since 1970, but could be a date and time; --time-format \
+             '{pattern}' reads it as that, and --time-format {unit} as it is read now",
+            quoted(text)
+        ));
+    }
 }
 
 #[cold]

@@ -145,3 +145,24 @@ fn files_in_turn_are_matched_by_column_name() {
     assert_eq!(folder.run("a b c -w 2 -a sum:x").ok(), "k,x,x_sum\na,1,\nb,2,3\nc,4,6\n");
     folder.write("d", "x,z\n1,1\n").run("a d -w 2 -a sum:x").fails(1, &["d: it lacks", "\"k\""]);
 }
+
+#[test]
+fn a_count_that_could_be_a_compact_date_is_told() {
+    for (first, second, pattern) in [
+        ("2025031310", "2025031312", "%Y%m%d%H"),
+        ("202503131000", "202503131200", "%Y%m%d%H%M"),
+        ("2503131000", "2503131200", "%y%m%d%H%M"),
+        ("250313100000", "250313120000", "%y%m%d%H%M%S"),
+        ("20250313100000123", "20250313120000123", "%Y%m%d%H%M%S%3f"),
+        ("20250313100000.5", "20250313120000.5", "%Y%m%d%H%M%S%.f"),
+    ] {
+        let (job, table) = ("-t t -w 1h -a sum:x", format!("t,x\n{first},1\n{second},2\n"));
+        on_file(job, &table).fails(0, &[&format!("--time-format '{pattern}'")]);
+        let stated = on_file(&format!("{job} --time-format {pattern}"), &table);
+        assert_eq!(stated.err, "");
+        assert_eq!(last_column(&stated.ok(), b','), ["1", "2"]);
+    }
+    for time in ["1741860000", "1703131000", "1741860000000", "2025139910"] {
+        assert_eq!(on_file("-t t -w 1h -a sum:x", format!("t,x\n{time},1\n")).err, "");
+    }
+}
