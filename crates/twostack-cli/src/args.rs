@@ -85,6 +85,10 @@ pub struct Args {
     /// zone that the times name]
     #[arg(long, value_name = "ZONE", help_heading = "Windows")]
     pub tz: Option<String>,
+    /// Most threads to use; the stream runs on one, so any number from 1 up has the same effect
+    #[arg(long, value_name = "N", help_heading = "Windows", allow_negative_numbers = true)]
+    #[arg(value_parser = threads)]
+    pub threads: Option<NonZeroU64>,
     // These two need rows that have not come yet. They are here so that the library can say so.
     #[arg(long, hide = true)]
     pub center: bool,
@@ -170,6 +174,10 @@ impl Type {
             Self::Text => "text",
         }
     }
+}
+
+fn threads(text: &str) -> Result<NonZeroU64, &'static str> {
+    text.parse().map_err(|_| "use a whole number from 1 up")
 }
 
 fn delimiter(text: &str) -> Result<u8, &'static str> {
