@@ -166,3 +166,18 @@ fn a_count_that_could_be_a_compact_date_is_told() {
         assert_eq!(on_file("-t t -w 1h -a sum:x", format!("t,x\n{time},1\n")).err, "");
     }
 }
+
+#[test]
+fn words_for_missing_are_values_in_keys_and_stated_text() {
+    let table = "c,x\nDE,1\nNA,1\nNone,1\n";
+    let results = |flags: &str, table| {
+        last_column(&on_file(&format!("-w all --to csv {flags}"), table).ok(), b',').join(" ")
+    };
+    assert_eq!(results("-a distinct:c", table), "1 1 1");
+    assert_eq!(results("-a distinct:c --type c=text", table), "1 2 3");
+    assert_eq!(results("-a sum:x --by c", table), "1 1 1");
+    assert_eq!(
+        results("-a distinct:c", "{\"c\":\"NA\"}\n{\"c\":\"None\"}\n{\"c\":null}\n"),
+        "1 2 2"
+    );
+}
