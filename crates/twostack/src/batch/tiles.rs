@@ -14,8 +14,9 @@ use crate::Result;
 use crate::simd::{Cpu, LANES, Octet};
 use crate::window::{Chunk, Grid};
 
-/// About how many rows of narrow windows a lane takes at once: few enough to stay in the L1 cache.
-const STRETCH: usize = 224;
+/// About how many rows of narrow windows a lane takes at once, over all the columns: enough to repay
+/// the set-up and the rows before the first window, and few enough to stay in the L2 cache.
+const STRETCH: usize = 1200;
 
 /// A statistic to sweep: its inputs and its writer, by index.
 pub(super) struct Swept {
@@ -95,7 +96,8 @@ impl<'a, 'w> Tiler<'a, 'w> {
         pulse: &mut Pulse<'_>,
     ) -> Result<()> {
         let Grid { width, .. } = self.grid;
-        let blocks = (places.len().div_ceil(LANES).min(STRETCH) as u64).div_ceil(width as u64);
+        let stretch = STRETCH / self.columns.iter().flatten().count().clamp(1, 6);
+        let blocks = (places.len().div_ceil(LANES).min(stretch) as u64).div_ceil(width as u64);
         // Stretches of whole cache lines put every lane's loads and stores on cache lines.
         let lined = blocks.next_multiple_of(LANES as u64 >> width.trailing_zeros().min(3));
         let rows = if blocks >= 4 { lined } else { blocks } as i64 * width;

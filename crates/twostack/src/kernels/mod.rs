@@ -25,7 +25,7 @@ pub(crate) const MOST_FIELDS: usize = 10;
 /// How many values a run adds up before it is [settled](Kernel::settle).
 ///
 /// The worst case for the moments is a run that starts with a spike. Its relative error grows with
-/// the square of the run's length, and is under 4e-10 at this one.
+/// the square of the run's length, and is under 4e-10 at this one. Changing it changes last bits.
 pub(crate) const RUN: i64 = 1024;
 
 /// One row, in each lane.

@@ -2,7 +2,7 @@
 //!
 //! Rows are cut into *blocks* of one window's width, counted from the first row of the whole
 //! series. A window is then a suffix of one block and a prefix of the next. A block longer than
-//! [`RUN`] is cut again into *chunks*, at the same places in every block:
+//! [`RUN`] is cut again into *chunks* no longer than that, at the same places in every block:
 //!
 //! ```text
 //!                                   flip
@@ -19,8 +19,6 @@ use std::ops::Range;
 use super::Span;
 use crate::kernels::RUN;
 
-/// The longest chunk. Changing it, like changing [`RUN`], changes the last bits of results.
-const CHUNK: i64 = 512;
 /// Farther than any row, and small enough that no sum of a few such overflows.
 const FAR: i128 = 1 << 60;
 
@@ -53,7 +51,7 @@ impl Grid {
         let chunk = match width as u64 {
             _ if width <= RUN => width.max(1),
             // Equal chunks, in whole tiles of eight, leave lanes the least idle.
-            rows => rows.div_ceil(rows.div_ceil(CHUNK as u64)).next_multiple_of(8) as i64,
+            rows => rows.div_ceil(rows.div_ceil(RUN as u64)).next_multiple_of(8) as i64,
         };
         Self { width, shift: last, origin, chunk }
     }
