@@ -60,7 +60,7 @@ fn results(table: &Table, case: &Case) -> [(&'static str, Vec<Option<Value>>); 8
 fn a_lone_spike_costs_no_accuracy_wherever_it_falls() {
     // At a flip, at the edges of a chunk and of a run, and far from all of them.
     let places =
-        [-1025, -1, 0, 1, 255, 256, 1024, 1777].map(|place| WIDTH.strict_add_signed(place));
+        [-1025, -1, 0, 1, 999, 1000, 1024, 1777].map(|place| WIDTH.strict_add_signed(place));
     for ((_, mut rng), at) in seeds(8).zip(places) {
         let (offset, height) =
             pick(&mut rng, &[(0.0, 1e9 + 0.1), (1e9, 1e6), (-1e12, 3e13), (1e6, 1e3)]);
