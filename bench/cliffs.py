@@ -105,7 +105,7 @@ def sizes(only: list[str]) -> None:
 
 
 def together(_: list[str]) -> None:
-    """Several statistics in one call, and the fixed cost of a call."""
+    """Several statistics in one call."""
     x, names = noise(), ["mean", "std", "min", "max"]
 
     def measure(label: str, rolling: ts.Rolling[object]) -> list[object]:
@@ -127,9 +127,4 @@ def together(_: list[str]) -> None:
         "agg of mean, std, min and max on one thread, ns a row",
         ["Window", "One call", "Four calls", "Speed-up"],
         (measure(*case) for case in cases.items()),
-    )
-    small = x[:100]
-    calls = {"call": lambda: [ts.rolling(small, 10).mean() for _ in range(100)]}
-    print(
-        f"\nA call on 100 values takes {figure(race(calls, 100)['call'] / 1000)} us (target: 10)."
     )

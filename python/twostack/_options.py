@@ -76,9 +76,9 @@ def duration(name: str, value: object) -> str:
 
 def length(name: str, value: object) -> tuple[str, str]:
     """The kind of a length ("rows", "duration" or "span"), and its text."""
-    if isinstance(value, str | dt.timedelta | np.timedelta64):
+    if isinstance(value, (str, dt.timedelta, np.timedelta64)):
         return "duration", duration(name, value)
-    if isinstance(value, int | np.integer) and not isinstance(value, bool):
+    if isinstance(value, (int, np.integer)) and not isinstance(value, bool):
         return "rows", str(value)
     if isinstance(value, Span):
         return "span", repr(float(value.length))
