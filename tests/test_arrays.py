@@ -113,6 +113,20 @@ def test_nan_among_objects_is_null_in_keys_and_beside_huge_integers():
     assert ts.rolling(np.array([2**53, 2**53 + 1, NAN], object), 3).distinct()[2] == 2
 
 
+@pytest.mark.parametrize("stat", ["skew", "kurt", "zscore", "corr", "slope"])
+def test_an_overflow_in_a_ratio_never_passes_for_a_result(stat):
+    x, y = np.random.default_rng(3).normal(size=(2, 600))
+
+    def at(scale):
+        others = [y * scale] * (stat in ("corr", "slope"))
+        return getattr(ts.rolling(x * scale, 300), stat)(*others)
+
+    plain = at(1.0)
+    for power in range(200, 520):
+        scaled = at(2.0**power)
+        assert_array_equal(scaled[np.isfinite(scaled)], plain[np.isfinite(scaled)])
+
+
 def test_several_keys_quantiles_and_statistics():
     assert_array_equal(
         ts.rolling([1, 2, 4, 8], None, by=[["a", "a", "a", None], [1, 2, 1, 1]]).sum(), [1, 2, 5, 8]

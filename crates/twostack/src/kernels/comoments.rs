@@ -1,6 +1,6 @@
 //! Covariance, correlation and slope, on the pivots that [`moments`](super::moments) explains.
 
-use super::moments::{if_varied, scatter};
+use super::moments::{per_spread, scatter};
 use super::{Kernel, Pivot, Sample, commutative};
 use crate::simd::Lane;
 
@@ -126,15 +126,11 @@ impl<const N: usize> Kernel for Comoments<N> {
         let cross = (n * xy - x * y) + (x + y) * V::zero();
         match self.0 {
             Relation::Covariance(ddof) => cross / (n * (n - V::splat(ddof.into()))),
-            Relation::Slope | Relation::Trend => {
-                if_varied(scatter(n, y, yy), cross / scatter(n, y, yy))
-            }
+            Relation::Slope | Relation::Trend => per_spread(cross, scatter(n, y, yy)),
             Relation::Correlation => {
-                let scale = (scatter(n, x, xx) * scatter(n, y, yy)).sqrt();
-                let (r, one, minus_one) = (cross / scale, V::splat(1.0), V::splat(-1.0));
-                let r = V::select(one.lt(r), one, V::select(r.lt(minus_one), minus_one, r));
-                // A scale that overflowed would pass for a correlation of zero.
-                if_varied(scale + scale * V::zero(), r)
+                let r = per_spread(cross, (scatter(n, x, xx) * scatter(n, y, yy)).sqrt());
+                let (one, minus_one) = (V::splat(1.0), V::splat(-1.0));
+                V::select(one.lt(r), one, V::select(r.lt(minus_one), minus_one, r))
             }
         }
     }

@@ -116,10 +116,11 @@ pub(super) fn scatter<V: Lane>(n: V, s1: V, s2: V) -> V {
     V::select(scatter.lt(V::zero()), V::zero(), scatter)
 }
 
-/// `value`, or NaN where `scatter` shows no spread to divide by.
+/// `above / spread`, or NaN where there is no spread, or where it overflowed and would give a zero.
 #[inline(always)]
-pub(super) fn if_varied<V: Lane>(scatter: V, value: V) -> V {
-    V::select(V::zero().lt(scatter), value, V::splat(f64::NAN))
+pub(super) fn per_spread<V: Lane>(above: V, spread: V) -> V {
+    let usable = V::and(V::zero().lt(spread), spread.lt(V::splat(f64::INFINITY)));
+    V::select(usable, above / spread, V::splat(f64::NAN))
 }
 
 /// The statistics of the variance, each with its delta degrees of freedom.
@@ -145,7 +146,7 @@ impl Formula for Spread {
         match self {
             Self::Variance(_) => variance,
             Self::Deviation(_) => variance.sqrt(),
-            Self::ZScore(_) => if_varied(variance, (n * deviation - s1) / (n * variance.sqrt())),
+            Self::ZScore(_) => per_spread(n * deviation - s1, n * variance.sqrt()),
         }
     }
 
@@ -176,7 +177,7 @@ impl Formula for Skewness {
             true => (constant(1.0), constant(1.0)),
             false => (n * (n - constant(1.0)), n - constant(2.0)),
         };
-        if_varied(second, third * above / (second * below * (second * above).sqrt()))
+        per_spread(third * above, second * below * (second * above).sqrt())
     }
 
     fn fewest(&self) -> u64 {
@@ -201,14 +202,13 @@ impl Formula for Kurtosis {
             * (n * (n * s4 - constant(4.0) * (s1 * s3)) + constant(6.0) * (s1_squared * s2))
             - constant(3.0) * (s1_squared * s1_squared);
         let excess = fourth - constant(3.0) * squared;
-        let kurtosis = match self.bias {
-            true => excess / squared,
-            false => {
-                ((n + constant(1.0)) * excess + constant(6.0) * squared) * (n - constant(1.0))
-                    / (squared * ((n - constant(2.0)) * (n - constant(3.0))))
-            }
-        };
-        if_varied(squared, kurtosis)
+        if self.bias {
+            return per_spread(excess, squared);
+        }
+        per_spread(
+            ((n + constant(1.0)) * excess + constant(6.0) * squared) * (n - constant(1.0)),
+            squared * ((n - constant(2.0)) * (n - constant(3.0))),
+        )
     }
 
     fn fewest(&self) -> u64 {
