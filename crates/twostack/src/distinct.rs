@@ -36,13 +36,15 @@ impl<T: AsRef<[u8]>> Key<T> {
 /// Counts `key` once more or once less, and says whether that made it appear or vanish.
 #[inline]
 fn count<K: Hash + Eq>(counts: &mut HashMap<K, u64>, key: K, enters: bool) -> bool {
-    match (counts.entry(key), enters) {
-        (Entry::Vacant(entry), _) => return *entry.insert(1) == 1,
-        (Entry::Occupied(entry), false) if *entry.get() == 1 => return entry.remove() == 1,
-        (Entry::Occupied(mut entry), true) => *entry.get_mut() += 1,
-        (Entry::Occupied(mut entry), false) => *entry.get_mut() -= 1,
+    match counts.entry(key) {
+        Entry::Vacant(entry) => _ = entry.insert(1),
+        Entry::Occupied(entry) if !enters && *entry.get() == 1 => _ = entry.remove(),
+        Entry::Occupied(mut entry) => {
+            *entry.get_mut() = if enters { entry.get() + 1 } else { entry.get() - 1 };
+            return false;
+        }
     }
-    false
+    true
 }
 
 /// The values in a window, as far as a distinct count needs them.

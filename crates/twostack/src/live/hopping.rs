@@ -196,11 +196,6 @@ impl<S: Statistic> HoppingWindow<S> {
         &self.spec.window
     }
 
-    /// The distance between the ends of windows.
-    pub fn every(&self) -> &Window {
-        &self.every
-    }
-
     /// How many panes, or rows where there are no panes, it has in memory.
     pub fn panes_held(&self) -> usize {
         self.store.keys().len()

@@ -147,11 +147,6 @@ impl<S: Statistic> KeyedWindow<S> {
         }
     }
 
-    /// The keys that are not forgotten, in no fixed order.
-    pub fn keys(&self) -> impl Iterator<Item = &[u8]> {
-        self.tracks.keys().map(|key| &**key)
-    }
-
     /// Whether `key` has a window.
     pub fn contains(&self, key: &[u8]) -> bool {
         self.tracks.contains_key(key)
