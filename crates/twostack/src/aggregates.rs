@@ -19,7 +19,8 @@
 
 use crate::Aggregate;
 use crate::kernels::{
-    self, Comoments, Edge, GREATEST, Kernel, LEAST, Moments, Relation, Sample, Spread, Tally, Total,
+    self, Comoments, Deviation, Edge, GREATEST, Kernel, LEAST, Moments, Relation, Sample, Tally,
+    Variance,
 };
 use crate::number::Number;
 use crate::simd::{Float, Lane};
@@ -178,11 +179,11 @@ aggregates! {
     /// How many values are not NaN.
     Count: Tally::Count, 2, f64: single, u64: |count| always(count) as u64;
     /// The compensated sum; 0 for no values.
-    Sum: Total::Sum, 3, f64: single, f64: always;
+    Sum: kernels::SUM, 3, f64: single, f64: always;
     /// The compensated mean.
-    Mean: Total::Mean, 3, f64: single, Option<f64>: optional;
+    Mean: kernels::MEAN, 3, f64: single, Option<f64>: optional;
     /// The root of the mean square.
-    Rms: Total::RootMeanSquare, 3, f64: single, Option<f64>: optional;
+    Rms: kernels::ROOT_MEAN_SQUARE, 3, f64: single, Option<f64>: optional;
     /// The mean of `(value, weight)` pairs; NaN if the weights sum to zero.
     WeightedMean: kernels::Weighted, 5, (f64, f64): pair, Option<f64>: optional;
     /// The product, in which no partial product overflows; 1 for no values.
@@ -200,9 +201,9 @@ aggregates! {
     /// The newest value.
     Last: Edge::Last, 2, f64: single, Option<f64>: optional;
     /// The variance; NaN with an infinity.
-    Var(ddof: u32 = 1): Moments::<_, 5>(Spread::Variance(ddof)), 4, f64: single, Option<f64>: optional;
+    Var(ddof: u32 = 1): Moments::<_, 5>(Variance(ddof)), 4, f64: single, Option<f64>: optional;
     /// The standard deviation; NaN with an infinity.
-    Std(ddof: u32 = 1): Moments::<_, 5>(Spread::Deviation(ddof)), 4, f64: single, Option<f64>: optional;
+    Std(ddof: u32 = 1): Moments::<_, 5>(Deviation::<false>(Variance(ddof))), 4, f64: single, Option<f64>: optional;
     /// The skewness of three or more values; NaN if they are equal.
     Skew(bias: bool = false): Moments::<_, 6>(kernels::Skewness { bias }), 5, f64: single, Option<f64>: optional;
     /// The excess kurtosis of four or more values; NaN if they are equal.

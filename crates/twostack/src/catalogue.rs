@@ -97,10 +97,6 @@ fn kernel(kernel: impl Kernel) -> Method {
     Method::Kernel(Arc::new(kernel))
 }
 
-fn spread(spread: Spread) -> Method {
-    kernel(Moments::<_, 5>(spread))
-}
-
 fn quantile(q: Option<f64>, interpolation: Interpolation, buckets: Option<Buckets>) -> Method {
     Method::Order(Order::Quantile(Quantile::new(q.unwrap_or(0.5), interpolation), buckets))
 }
@@ -148,13 +144,13 @@ catalogue! {
     /// A HyperLogLog's estimate of how many different values there are.
     approx_distinct(1..=1, [precision], Count, |o, _| Method::Distinct(Some(o.precision)));
     /// The sum: compensated for floats, exact for integers.
-    sum(1..=1, [], Total, |_, _| kernel(Total::Sum));
+    sum(1..=1, [], Total, |_, _| kernel(SUM));
     /// The arithmetic mean.
-    mean(1..=1, [], Float, |_, _| kernel(Total::Mean));
+    mean(1..=1, [], Float, |_, _| kernel(MEAN));
     /// The product.
     product(1..=1, [], Float, |_, _| kernel(Product));
     /// The root of the mean square.
-    rms(1..=1, [], Float, |_, _| kernel(Total::RootMeanSquare));
+    rms(1..=1, [], Float, |_, _| kernel(ROOT_MEAN_SQUARE));
     /// The mean of the first column, weighted by the second.
     weighted_mean(2..=2, [], Float, |_, _| kernel(Weighted));
     /// The least value.
@@ -170,15 +166,15 @@ catalogue! {
     /// The position in the input of the earliest greatest value.
     argmax(1..=1, [], Position, |_, _| kernel(Position(GREATEST)));
     /// The variance.
-    var(1..=1, [ddof], Float, |o, _| spread(Spread::Variance(o.ddof)));
+    var(1..=1, [ddof], Float, |o, _| kernel(Moments::<_, 5>(Variance(o.ddof))));
     /// The standard deviation.
-    std(1..=1, [ddof], Float, |o, _| spread(Spread::Deviation(o.ddof)));
+    std(1..=1, [ddof], Float, |o, _| kernel(Moments::<_, 5>(Deviation::<false>(Variance(o.ddof)))));
     /// The skewness.
     skew(1..=1, [bias], Float, |o, _| kernel(Moments::<_, 6>(Skewness { bias: o.bias })));
     /// The excess kurtosis.
     kurt(1..=1, [bias], Float, |o, _| kernel(Moments::<_, 7>(Kurtosis { bias: o.bias })));
     /// How many standard deviations the current row lies above the mean.
-    zscore(1..=1, [ddof], Float, |o, _| spread(Spread::ZScore(o.ddof)));
+    zscore(1..=1, [ddof], Float, |o, _| kernel(Moments::<_, 5>(Deviation::<true>(Variance(o.ddof)))));
     /// The covariance of two columns.
     cov(2..=2, [ddof], Float, |o, _| kernel(Comoments::<6>(Relation::Covariance(o.ddof))));
     /// Pearson's correlation of two columns.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::error::refuse;
 use crate::number::Number;
-use crate::simd::{Cpu, LANES, Octet};
+use crate::simd::{Cpu, Lane, Work};
 use crate::value::Type;
 use crate::{Result, Value};
 
@@ -232,7 +232,7 @@ impl<'a> Column<'a> {
     }
 
     /// Where a row of a transposed column is in the data.
-    fn index(&self, row: usize) -> usize {
+    pub(super) fn index(&self, row: usize) -> usize {
         let series_len = self.len() / self.stride;
         row % series_len * self.stride + row / series_len
     }
@@ -320,29 +320,35 @@ impl<'a> Column<'a> {
             .filter(|&stride| stride > 1 && self.validity.is_none() && self.kind() != Type::Text)
     }
 
-    /// Converts eight [interleaved](Self::interleaved) series from `series` on, starting at `row`.
-    /// Gives the address of the row after the last, and the distance between rows.
-    #[inline(always)]
-    pub(super) fn read_across(
-        &self,
-        series: usize,
-        row: usize,
-        octets: &mut [Octet],
-    ) -> (usize, usize) {
-        let first = row * self.stride + series;
-        for_data!(
-            &self.data,
-            values => {
-                for (octet, row) in octets.iter_mut().zip(values[first..].chunks(self.stride)) {
-                    octet.0.iter_mut().zip(&row[..LANES]).for_each(|(float, value)| *float = value.to_float());
-                }
-                // After the last row come the first rows of the next eight series.
-                let next = Some(first + octets.len() * self.stride).filter(|&next| next < values.len());
-                let (address, size) = address(values, next.unwrap_or(series + LANES) + LANES - 1);
-                (address, size * self.stride)
-            },
-            _ => (0, 0)
-        )
+    /// If this is a transposed matrix of float64 without nulls: its values, and its series' count.
+    pub(super) fn as_matrix(&self) -> Option<(&'a [f64], usize)> {
+        let Data::F64(values) = self.data else { return None };
+        Some((values, self.interleaved()?))
+    }
+
+    /// Converts an [interleaved](Self::interleaved) series for each lane, side by side, from the row `first`
+    /// of the first of them.
+    pub(super) fn read_across(&self, cpu: Cpu, first: usize, floats: &mut [f64]) {
+        struct Across<'a>(&'a Column<'a>, usize, &'a mut [f64]);
+
+        impl Work for Across<'_> {
+            type Output = ();
+
+            #[inline(always)]
+            fn run<V: Lane>(self) {
+                let Self(column, first, floats) = self;
+                for_data!(
+                    &column.data,
+                    values => for (floats, row) in floats.chunks_exact_mut(V::WIDTH).zip(values[first..].chunks(column.stride)) {
+                        V::prefetch(address(row, 32 * column.stride + V::WIDTH - 1).0);
+                        floats.iter_mut().zip(&row[..V::WIDTH]).for_each(|(float, value)| *float = value.to_float());
+                    },
+                    _ => {}
+                );
+            }
+        }
+
+        cpu.run(Across(self, self.index(first), floats));
     }
 
     /// A bound on the size of the integers, less than twice the largest; zero for other types.

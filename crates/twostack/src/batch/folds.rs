@@ -3,7 +3,7 @@
 use super::Runner;
 use super::input::Numbers;
 use super::spans::{Batch, reach};
-use super::sweep::{load, sample, store};
+use super::sweep::{self, load, store};
 use super::writer::Writer;
 use crate::Result;
 use crate::fold::{KernelFold, KernelSeries, Series, Tree};
@@ -143,7 +143,6 @@ impl<K: Kernel, F: Fn(i64) -> Sample<Scalar<EXACT>>, const EXACT: bool> Emit<'_,
             store::<K, _>(
                 state,
                 &mut self.states[index / LANES * K::FLOAT_FIELDS..],
-                0,
                 index % LANES,
             );
         }
@@ -169,8 +168,8 @@ impl<K: Kernel> Work for Conclude<'_, K> {
         }
         for (result, fields) in results.iter_mut().zip(states.chunks_exact(K::FLOAT_FIELDS)) {
             for part in 0..LANES / V::WIDTH {
-                let current = sample::<K, V, false>(&kernel, [&*result; 2], part, V::zero());
-                conclude(&kernel, load(&kernel, fields, 0, part), &current, threshold)
+                let current = sweep::current(&kernel, V::load(result, part));
+                conclude(&kernel, load(&kernel, fields, part), &current, threshold)
                     .store(result, part);
             }
         }

@@ -1,7 +1,6 @@
 //! Columns as the engines read them: floats in their places, with NaN for missing.
 
 use std::borrow::Cow;
-use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::column::{Cell, Column};
@@ -85,18 +84,27 @@ impl<'a> Input<'a> {
         Numbers { values: self.floats(), excess }
     }
 
-    /// The floats at `places`, converted into `spare` if they are not floats already.
+    /// Its floats, unless they would have to be converted.
     #[inline]
-    pub(super) fn read<'s>(&'s self, places: Range<usize>, spare: &'s mut Vec<f64>) -> &'s [f64] {
-        if self.floats.get().is_some()
-            || self.layout.is_grouped()
-            || self.column.as_floats().is_some()
-        {
-            return &self.floats()[places];
+    pub(super) fn as_floats(&self) -> Option<&[f64]> {
+        match self.floats.get().is_some() || self.layout.is_grouped() {
+            true => Some(self.floats()),
+            false => self.column.as_floats(),
         }
-        spare.resize(places.len(), 0.0);
-        self.column.read(self.cpu, places, spare);
-        spare
+    }
+
+    /// Fills `floats` from the place `first` on.
+    pub(super) fn read(&self, first: usize, floats: &mut [f64]) {
+        let places = first..first + floats.len();
+        match self.as_floats() {
+            Some(own) => floats.copy_from_slice(&own[places]),
+            None => self.column.read(self.cpu, places, floats),
+        }
+    }
+
+    /// See [`Column::read_across`].
+    pub(super) fn read_across(&self, first: usize, floats: &mut [f64]) {
+        self.column.read_across(self.cpu, first, floats);
     }
 
     /// Whether its series can be read side by side; see [`Column::read_across`].

@@ -1,7 +1,7 @@
 //! Rolling statistics over whole columns.
 //!
 //! Data goes one way: columns are put in their places ([`layout`]), a window becomes [`spans`] or
-//! [`tiles`], the [`plan`] runs an engine for each statistic, and [`finish`] makes the results.
+//! a [`sweep`], the [`plan`] runs an engine for each statistic, and [`finish`] makes the results.
 
 mod column;
 mod counts;
@@ -17,9 +17,7 @@ mod ranks;
 mod spans;
 mod sweep;
 mod threads;
-mod tiles;
 mod times;
-mod transpose;
 mod writer;
 
 use std::borrow::Borrow;

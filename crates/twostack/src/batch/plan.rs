@@ -9,8 +9,8 @@ use super::input::Input;
 use super::layout::Layout;
 use super::ranks::{Pick, RankRunner};
 use super::spans::Spans;
+use super::sweep::{self, Dealer, Swept};
 use super::threads::{Pulse, Workers};
-use super::tiles::{self, Swept, Tiler};
 use super::writer::{Raw, Sink, Writer};
 use super::{Request, Runner};
 use crate::catalogue::{Method, Yields};
@@ -182,7 +182,7 @@ impl<'a> Plan<'a> {
     }
 
     fn is_swept(&self, job: &Job) -> bool {
-        let in_lanes = matches!(self.spans, Spans::Rows(grid) if tiles::pays(grid, self.layout));
+        let in_lanes = matches!(self.spans, Spans::Rows(grid) if sweep::pays(grid, self.layout));
         in_lanes && matches!(job.method, Method::Kernel(_)) && !job.exact
     }
 
@@ -244,9 +244,11 @@ impl<'a> Plan<'a> {
         for job in &self.jobs {
             let &Job { x, y, threshold, exact, raw: writer, raw_excess: excess_writer, .. } = job;
             match &job.method {
-                Method::Kernel(kernel) if self.is_swept(job) => {
-                    let sweep = kernel.sweep(self.cpu, threshold);
-                    swept.push(Swept { sweep, x, y, needs_current: kernel.uses_current(), writer });
+                Method::Kernel(kernel)
+                    if let (Spans::Rows(grid), true) = (self.spans, self.is_swept(job)) =>
+                {
+                    let sweep = kernel.sweep(self.cpu, *grid, threshold);
+                    swept.push(Swept { sweep, x, y, uses_current: kernel.uses_current(), writer });
                 }
                 Method::Kernel(kernel) => {
                     let (x, y, origin) = (
@@ -290,7 +292,7 @@ impl<'a> Plan<'a> {
         }
 
         if let (Spans::Rows(grid), false) = (self.spans, swept.is_empty()) {
-            Tiler::new(self.cpu, *grid, &self.inputs, swept, writers).run(
+            Dealer::new(self.cpu, *grid, &self.inputs, swept, writers).run(
                 self.layout,
                 places.clone(),
                 pulse,

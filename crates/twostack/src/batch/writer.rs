@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::simd::{Cpu, LANES, Lane, Octet, Slots, Work};
+use crate::simd::{Cpu, LANES, Octet, Outlet, Outlets, Slots};
 
 /// A float type of results, with a NaN of its own to mark a null until the bitmap is made.
 pub(super) trait Raw: Copy + Send + Sync {
@@ -38,23 +38,29 @@ pub(super) enum Sink<'a> {
     Float32(Slots<'a, f32>),
 }
 
-/// One thread's part of one result column.
+/// A run of rows of one result column.
 pub(crate) struct Writer<'a> {
     sink: Sink<'a>,
     cpu: Cpu,
-    first_row: usize,
+    /// The row that the next result is for.
+    row: usize,
     /// The rows among which there are marks, if marks are in use. Most results have few, and the
     /// bitmap of the others is made without reading them again.
     marked: Option<Vec<Range<usize>>>,
 }
 
 impl<'a> Writer<'a> {
-    pub(super) fn new(sink: Sink<'a>, cpu: Cpu, first_row: usize, marks: bool) -> Self {
-        Self { sink, cpu, first_row, marked: marks.then(Vec::new) }
+    pub(super) fn new(sink: Sink<'a>, cpu: Cpu, row: usize, marks: bool) -> Self {
+        Self { sink, cpu, row, marked: marks.then(Vec::new) }
     }
 
     pub(super) fn push(&mut self, results: &[f64]) {
-        self.note(results, self.row()..self.row() + results.len(), true);
+        self.push_if(results, true);
+    }
+
+    /// Unless `any_missing`, the results are known to hold no mark.
+    fn push_if(&mut self, results: &[f64], any_missing: bool) {
+        self.advance(results.len(), any_missing && self.finds_marks(results));
         self.cpu.plain(
             #[inline(always)]
             || match &mut self.sink {
@@ -64,27 +70,66 @@ impl<'a> Writer<'a> {
         );
     }
 
-    /// Writes each lane of `results` to its own run of `run` rows; see [`Slots::extend_by_lane`].
-    /// Unless `any_missing`, they are known to hold no mark.
-    pub(super) fn push_by_lane(&mut self, results: &[Octet], run: usize, any_missing: bool) {
-        struct ByLane<'a, 'w>(&'a mut Sink<'w>, &'a [Octet], usize);
+    /// Hands out the next `len` rows, to be written at any time and then [joined](Self::join).
+    pub(super) fn split(&mut self, len: usize) -> Self {
+        let sink = match &mut self.sink {
+            Sink::Float(slots) => Sink::Float(slots.split(len)),
+            Sink::Float32(slots) => Sink::Float32(slots.split(len)),
+        };
+        self.row += len;
+        Self::new(sink, self.cpu, self.row - len, self.marked.is_some())
+    }
 
-        impl Work for ByLane<'_, '_> {
-            type Output = ();
+    pub(super) fn join(&mut self, part: Self) {
+        part.marked.into_iter().flatten().for_each(|rows| self.note(rows));
+        match (&mut self.sink, part.sink) {
+            (Sink::Float(slots), Sink::Float(part)) => slots.join(part),
+            (Sink::Float32(slots), Sink::Float32(part)) => slots.join(part),
+            _ => {}
+        }
+    }
 
-            #[inline(always)]
-            fn run<V: Lane>(self) {
-                match self.0 {
-                    Sink::Float(slots) => {
-                        slots.extend_by_lane::<V>(self.1, self.2, |result| result)
-                    }
-                    Sink::Float32(slots) => slots.extend_by_lane::<V>(self.1, self.2, narrow),
+    /// Whether lanes can write to it with no copy between.
+    pub(super) fn is_direct(&self) -> bool {
+        matches!(self.sink, Sink::Float(_))
+    }
+
+    /// Has `work` make `rows` results in each lane, and say whether any may be missing. Each of
+    /// `writers` gets the part of its lane's that `takes` names.
+    pub(super) fn fill_lanes(
+        writers: &mut [Self],
+        takes: &[Range<usize>],
+        rows: usize,
+        spare: &mut Vec<Octet>,
+        work: impl for<'o> FnOnce(Outlets<'o>) -> (Outlets<'o>, bool),
+    ) {
+        // An odd number of cache lines for each lane keeps the lanes in different cache sets.
+        let stride = rows.div_ceil(LANES) | 1;
+        let is_direct =
+            |(writer, take): (&Self, &Range<usize>)| writer.is_direct() && take.len() == rows;
+        let staged =
+            takes.len() - writers.iter().zip(takes).filter(|&lane| is_direct(lane)).count();
+        spare.resize(spare.len().max(stride * staged), Octet::default());
+        let mut spares = spare.chunks_exact_mut(stride).map(Octet::flatten_mut);
+        let mut sinks = writers.iter_mut().map(|writer| &mut writer.sink);
+        let mut lanes: [_; LANES] =
+            std::array::from_fn(|lane| match (sinks.next(), takes.get(lane)) {
+                (Some(Sink::Float(slots)), Some(take)) if take.len() == rows => {
+                    Outlet::Slots(slots)
                 }
+                _ => Outlet::Spare(spares.next().unwrap_or_default()),
+            });
+        let any_missing = Outlets::fill(&mut lanes[..takes.len()], rows, work);
+
+        let mut spares = spare.chunks_exact(stride).map(Octet::flatten);
+        for (writer, take) in writers.iter_mut().zip(takes) {
+            match &writer.sink {
+                Sink::Float(slots) if take.len() == rows => {
+                    writer.advance(rows, any_missing && writer.finds_marks(slots.last(rows)));
+                }
+                _ => writer.push_if(&spares.next().unwrap_or_default()[take.clone()], any_missing),
             }
         }
-
-        self.note(Octet::flatten(results), self.row()..self.row() + LANES * run, any_missing);
-        self.cpu.run(ByLane(&mut self.sink, results, run));
     }
 
     /// Where the next result will go, and the size of one.
@@ -95,26 +140,26 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// The row that the next result is for, or the first row of runs that are being filled.
-    fn row(&self) -> usize {
-        match &self.sink {
-            Sink::Float(slots) => self.first_row + slots.written(),
-            Sink::Float32(slots) => self.first_row + slots.written(),
+    fn finds_marks(&self, results: &[f64]) -> bool {
+        self.marked.is_some()
+            && self.cpu.plain(
+                #[inline(always)]
+                || results.iter().fold(0, |found, result| found | u64::from(result.is_mark())) != 0,
+            )
+    }
+
+    fn advance(&mut self, len: usize, has_marks: bool) {
+        self.row += len;
+        if has_marks {
+            self.note(self.row - len..self.row);
         }
     }
 
-    /// Notes the `rows` among which `results` go, if they hold a mark.
-    #[inline]
-    fn note(&mut self, results: &[f64], rows: Range<usize>, any_missing: bool) {
-        let Some(marked) = self.marked.as_mut().filter(|_| any_missing) else { return };
-        if self.cpu.plain(
-            #[inline(always)]
-            || results.iter().fold(0, |found, result| found | u64::from(result.is_mark())) != 0,
-        ) {
-            let start =
-                marked.pop_if(|last| last.end >= rows.start).map_or(rows.start, |last| last.start);
-            marked.push(start..rows.end);
-        }
+    /// Notes that there are marks among `rows`. Runs that are close become one.
+    fn note(&mut self, rows: Range<usize>) {
+        let Some(marked) = &mut self.marked else { return };
+        let near = marked.pop_if(|last| (last.end..last.end + 64).contains(&rows.start));
+        marked.push(near.map_or(rows.start, |last| last.start)..rows.end);
     }
 
     pub(super) fn finish(self) -> Vec<Range<usize>> {

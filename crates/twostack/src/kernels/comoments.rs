@@ -71,6 +71,11 @@ impl<V: Lane> Sums<V> {
 
 impl<const N: usize> Comoments<N> {
     #[inline(always)]
+    fn ddof(&self) -> u32 {
+        if let Relation::Covariance(ddof) = self.0 { ddof } else { 1 }
+    }
+
+    #[inline(always)]
     fn add<V: Lane>(&self, state: [V; 10], sample: &Sample<V>) -> [V; 10] {
         let mut sums = Sums::unpack(state);
         let y = if self.paired() {
@@ -99,8 +104,8 @@ impl<const N: usize> Kernel for Comoments<N> {
     #[inline(always)]
     fn combine<V: Lane>(&self, older: [V; 10], newer: [V; 10]) -> [V; 10] {
         let (mut a, b) = (Sums::unpack(older), Sums::unpack(newer));
-        a.x_pivot = Pivot::select(a.n.is_zero(), b.x_pivot, a.x_pivot);
-        a.y_pivot = Pivot::select(a.n.is_zero(), b.y_pivot, a.y_pivot);
+        a.x_pivot = a.x_pivot.or(a.n, b.x_pivot);
+        a.y_pivot = a.y_pivot.or(a.n, b.y_pivot);
         let b = b.shifted(b.x_pivot.from(a.x_pivot), b.y_pivot.from(a.y_pivot));
         a.plus(b.n, [b.x, b.y, b.xx, b.yy, b.xy]).pack::<N>()
     }
@@ -122,12 +127,14 @@ impl<const N: usize> Kernel for Comoments<N> {
     #[inline(always)]
     fn finish<V: Lane>(&self, state: [V; 10], _: &Sample<V>) -> V {
         let Sums { n, x, y, xx, yy, xy, .. } = Sums::unpack(state);
+        let cross = n * xy - x * y;
         // The last term is zero, or NaN after an infinity.
-        let cross = (n * xy - x * y) + (x + y) * V::zero();
-        match self.0 {
-            Relation::Covariance(ddof) => cross / (n * (n - V::splat(ddof.into()))),
-            Relation::Slope | Relation::Trend => per_spread(cross, scatter(n, y, yy)),
-            Relation::Correlation => {
+        let cross = if V::TAME { cross } else { cross + (x + y) * V::zero() };
+        // `N` tells the relations apart as the loops are compiled.
+        match N {
+            6 => cross / (n * (n - V::splat(self.ddof().into()))),
+            7 => per_spread(cross, scatter(n, y, yy)),
+            _ => {
                 let r = per_spread(cross, (scatter(n, x, xx) * scatter(n, y, yy)).sqrt());
                 let (one, minus_one) = (V::splat(1.0), V::splat(-1.0));
                 V::select(one.lt(r), one, V::select(r.lt(minus_one), minus_one, r))
@@ -136,10 +143,7 @@ impl<const N: usize> Kernel for Comoments<N> {
     }
 
     fn fewest(&self) -> u64 {
-        match self.0 {
-            Relation::Covariance(ddof) => u64::from(ddof) + 1,
-            _ => 2,
-        }
+        u64::from(self.ddof()) + 1
     }
 
     #[inline(always)]

@@ -20,7 +20,7 @@ impl Kernel for Drawdown {
     fn unit<V: Lane>(&self, sample: &Sample<V>) -> [V; 4] {
         let none = V::splat(f64::NEG_INFINITY);
         let depth = V::select(sample.present, V::zero() - sample.x, none);
-        [sample.count(), V::select(sample.present, sample.x, none), depth, V::zero()]
+        [sample.count(), sample.x_or(f64::NEG_INFINITY), depth, V::zero()]
     }
 
     #[inline(always)]

@@ -16,14 +16,19 @@ impl<const MAX: bool> Extreme<MAX> {
 
     #[inline(always)]
     fn of<V: Lane>(a: V, b: V) -> V {
-        if MAX { a.max(b) } else { a.min(b) }
+        match (V::TAME, MAX) {
+            (true, true) => a.in_order(b).1,
+            (true, false) => a.in_order(b).0,
+            (false, true) => a.max(b),
+            (false, false) => a.min(b),
+        }
     }
 
     /// True where the extreme of `older` is also the earliest extreme of the two together.
     #[inline(always)]
     fn older_wins<V: Lane>(older: [V; 3], newer: [V; 3]) -> V::Mask {
-        let holds =
-            V::and(Self::of(older[1], newer[1]).same_bits(older[1]), V::zero().lt(older[0]));
+        let holds = Self::of(older[1], newer[1]).same_bits(older[1]);
+        let holds = if V::TAME { holds } else { V::and(holds, V::zero().lt(older[0])) };
         if !V::EXACT {
             return holds;
         }
@@ -37,6 +42,7 @@ impl<const MAX: bool> Kernel for Extreme<MAX> {
     type State<V: Lane> = [V; 3];
     const FLOAT_FIELDS: usize = 2;
     const GIVES_NAN: bool = false;
+    const ORDERS_ZEROS: bool = true;
 
     #[inline(always)]
     fn empty<V: Lane>(&self) -> [V; 3] {
@@ -45,8 +51,7 @@ impl<const MAX: bool> Kernel for Extreme<MAX> {
 
     #[inline(always)]
     fn unit<V: Lane>(&self, sample: &Sample<V>) -> [V; 3] {
-        let value = V::select(sample.present, sample.x, V::splat(Self::NONE));
-        [sample.count(), value, sample.x_excess.only(sample.present)]
+        [sample.count(), sample.x_or(Self::NONE), sample.keep(sample.x_excess)]
     }
 
     #[inline(always)]
@@ -77,6 +82,7 @@ impl<const MAX: bool> Kernel for Position<MAX> {
     type State<V: Lane> = [V; 4];
     const FLOAT_FIELDS: usize = 3;
     const GIVES_NAN: bool = false;
+    const ORDERS_ZEROS: bool = true;
 
     #[inline(always)]
     fn empty<V: Lane>(&self) -> [V; 4] {
@@ -87,7 +93,7 @@ impl<const MAX: bool> Kernel for Position<MAX> {
     #[inline(always)]
     fn unit<V: Lane>(&self, sample: &Sample<V>) -> [V; 4] {
         let [count, value, excess] = self.0.unit(sample);
-        [count, value, sample.at.only(sample.present), excess]
+        [count, value, sample.keep(sample.at), excess]
     }
 
     #[inline(always)]
@@ -122,7 +128,7 @@ impl Kernel for Edge {
 
     #[inline(always)]
     fn unit<V: Lane>(&self, sample: &Sample<V>) -> [V; 3] {
-        [sample.count(), sample.x.only(sample.present), sample.x_excess.only(sample.present)]
+        [sample.count(), sample.keep(sample.x), sample.keep(sample.x_excess)]
     }
 
     #[inline(always)]

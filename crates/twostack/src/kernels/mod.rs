@@ -12,9 +12,9 @@ mod sums;
 pub(crate) use comoments::{Comoments, Relation};
 pub(crate) use drawdown::Drawdown;
 pub(crate) use extremes::{Edge, GREATEST, LEAST, Position};
-pub(crate) use moments::{Kurtosis, Moments, Skewness, Spread};
+pub(crate) use moments::{Deviation, Kurtosis, Moments, Skewness, Variance};
 pub(crate) use product::Product;
-pub(crate) use sums::{Tally, Total, Weighted};
+pub(crate) use sums::{MEAN, ROOT_MEAN_SQUARE, SUM, Tally, Weighted};
 
 use crate::number::Number;
 use crate::simd::{Lane, Scalar};
@@ -33,8 +33,6 @@ pub(crate) const RUN: i64 = 1024;
 pub(crate) struct Sample<V: Lane> {
     /// False for a missing row, whose other fields may hold anything.
     pub present: V::Mask,
-    /// Whether the state that takes this sample is known to have its pivots already.
-    pub pivoted: bool,
     pub x: V,
     pub x_excess: V,
     /// The second column, for the kernels that are [paired](Kernel::paired).
@@ -48,7 +46,19 @@ impl<V: Lane> Sample<V> {
     /// What the row adds to a count.
     #[inline(always)]
     fn count(&self) -> V {
-        V::splat(1.0).only(self.present)
+        self.keep(V::splat(1.0))
+    }
+
+    /// `value` if the row is there, and zero if not.
+    #[inline(always)]
+    fn keep(&self, value: V) -> V {
+        if V::TAME { value } else { value.only(self.present) }
+    }
+
+    /// The row's value, or `none` if it is missing.
+    #[inline(always)]
+    fn x_or(&self, none: f64) -> V {
+        if V::TAME { self.x } else { V::select(self.present, self.x, V::splat(none)) }
     }
 }
 
@@ -59,7 +69,6 @@ impl<const EXACT: bool> Sample<Scalar<EXACT>> {
         let excess = |number: Number| Scalar(if EXACT { number.excess } else { 0.0 });
         Self {
             present: !(x.value.is_nan() | y.value.is_nan()),
-            pivoted: false,
             x: Scalar(x.value),
             x_excess: excess(x),
             y: Scalar(y.value),
@@ -79,10 +88,13 @@ pub(crate) trait Kernel: Copy + Send + Sync + 'static {
     type State<V: Lane>: Copy + Send + Sync + AsRef<[V]> + AsMut<[V]>;
     /// How many leading fields matter when no value has an excess. The rest are then zero.
     const FLOAT_FIELDS: usize;
-    /// How many fields after the count are pivots, which only a run's first value sets.
+    /// How many fields after the count are pivots, which only a run's first value sets. With
+    /// [tame](Lane::TAME) lanes, the caller sets them, by [`primed`].
     const PIVOTS: usize = 0;
     /// Whether [`finish`](Self::finish) can give NaN.
     const GIVES_NAN: bool = true;
+    /// Whether -0 is less than +0 here, and so is not tame.
+    const ORDERS_ZEROS: bool = false;
 
     fn empty<V: Lane>(&self) -> Self::State<V>;
     fn unit<V: Lane>(&self, sample: &Sample<V>) -> Self::State<V>;
@@ -168,7 +180,8 @@ pub(crate) struct Threshold {
     pub missing: f64,
 }
 
-/// A window's result: missing below the threshold, and the one NaN for any NaN.
+/// A window's result: missing below the threshold, and the one NaN for any NaN. Tame windows must
+/// reach the threshold.
 #[inline(always)]
 pub(crate) fn conclude<K: Kernel, V: Lane>(
     kernel: &K,
@@ -177,17 +190,28 @@ pub(crate) fn conclude<K: Kernel, V: Lane>(
     threshold: Threshold,
 ) -> V {
     let missing = V::splat(threshold.missing);
-    let mut result = canonical(kernel.finish(state, current));
+    let mut result = kernel.finish(state, current);
+    if V::TAME {
+        return result;
+    }
+    if K::GIVES_NAN {
+        result = V::select(result.is_number(), result, V::splat(f64::NAN));
+    }
     if kernel.uses_current() {
         result = V::select(current.present, result, missing);
     }
     V::select(state.as_ref()[0].lt(V::splat(threshold.least)), missing, result)
 }
 
-/// The one NaN for any NaN.
+/// A state without values, but with the pivots that `first` will give it.
 #[inline(always)]
-pub(crate) fn canonical<V: Lane>(result: V) -> V {
-    V::select(result.is_number(), result, V::splat(f64::NAN))
+pub(crate) fn primed<K: Kernel, V: Lane>(kernel: &K, first: &Sample<V>) -> K::State<V> {
+    let mut state = kernel.empty();
+    if V::TAME {
+        let pivots = [first.x, if kernel.paired() { first.y } else { first.at }];
+        state.as_mut()[1..=K::PIVOTS].copy_from_slice(&pivots[..K::PIVOTS]);
+    }
+    state
 }
 
 /// Combines the states of two chunks, or of runs of them. An empty side changes no bit.
@@ -238,6 +262,12 @@ impl<V: Lane> Pivot<V> {
         )
     }
 
+    /// The pivot of two runs together: the older's, if its `count` says that it has one.
+    #[inline(always)]
+    fn or(self, count: V, newer: Self) -> Self {
+        if V::TAME { self } else { Self::select(count.is_zero(), newer, self) }
+    }
+
     /// `self - origin`, in which integers lose no digit before they are subtracted.
     #[inline(always)]
     fn from(self, origin: Self) -> V {
@@ -247,10 +277,10 @@ impl<V: Lane> Pivot<V> {
     /// Takes `value` as the pivot if it is the first, and returns its deviation: zero if missing.
     #[inline(always)]
     fn admit(&mut self, count: V, value: Self, sample: &Sample<V>) -> V {
-        if !sample.pivoted {
+        if !V::TAME {
             *self = Self::select(V::and(count.is_zero(), sample.present), value, *self);
         }
-        value.from(*self).only(sample.present)
+        sample.keep(value.from(*self))
     }
 
     /// Moves the pivot by about `step`, and returns what that adds to every deviation.

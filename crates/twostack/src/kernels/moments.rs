@@ -81,7 +81,7 @@ impl<F: Formula, const N: usize> Kernel for Moments<F, N> {
     #[inline(always)]
     fn combine<V: Lane>(&self, older: [V; N], newer: [V; N]) -> [V; N] {
         let ((older_pivot, a), (newer_pivot, b)) = (Self::unpack(older), Self::unpack(newer));
-        let pivot = Pivot::select(a[0].is_zero(), newer_pivot, older_pivot);
+        let pivot = older_pivot.or(a[0], newer_pivot);
         let b = Self::shifted(b, newer_pivot.from(pivot));
         Self::pack(pivot, [a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3], a[4] + b[4]])
     }
@@ -113,6 +113,9 @@ impl<F: Formula, const N: usize> Kernel for Moments<F, N> {
 #[inline(always)]
 pub(super) fn scatter<V: Lane>(n: V, s1: V, s2: V) -> V {
     let scatter = n * s2 - s1 * s1;
+    if V::TAME {
+        return scatter.in_order(V::zero()).1;
+    }
     V::select(scatter.lt(V::zero()), V::zero(), scatter)
 }
 
@@ -123,40 +126,39 @@ pub(super) fn per_spread<V: Lane>(above: V, spread: V) -> V {
     V::select(usable, above / spread, V::splat(f64::NAN))
 }
 
-/// The statistics of the variance, each with its delta degrees of freedom.
+/// The variance, with its delta degrees of freedom.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Spread {
-    Variance(u32),
-    Deviation(u32),
-    ZScore(u32),
-}
+pub(crate) struct Variance(pub u32);
 
-impl Spread {
+impl Formula for Variance {
     #[inline(always)]
-    fn ddof(self) -> u32 {
-        let (Self::Variance(ddof) | Self::Deviation(ddof) | Self::ZScore(ddof)) = self;
-        ddof
-    }
-}
-
-impl Formula for Spread {
-    #[inline(always)]
-    fn apply<V: Lane>(&self, [n, s1, s2, ..]: [V; 5], deviation: V) -> V {
-        let variance = scatter(n, s1, s2) / (n * (n - V::splat(self.ddof().into())));
-        match self {
-            Self::Variance(_) => variance,
-            Self::Deviation(_) => variance.sqrt(),
-            Self::ZScore(_) => per_spread(n * deviation - s1, n * variance.sqrt()),
-        }
+    fn apply<V: Lane>(&self, [n, s1, s2, ..]: [V; 5], _: V) -> V {
+        scatter(n, s1, s2) / (n * (n - V::splat(self.0.into())))
     }
 
     fn fewest(&self) -> u64 {
-        u64::from(self.ddof()) + 1
+        u64::from(self.0) + 1
+    }
+}
+
+/// The root of a variance; or with `SCORE`, the current row's distance from the mean in such roots.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Deviation<const SCORE: bool>(pub Variance);
+
+impl<const SCORE: bool> Formula for Deviation<SCORE> {
+    #[inline(always)]
+    fn apply<V: Lane>(&self, sums: [V; 5], deviation: V) -> V {
+        let ([n, s1, ..], root) = (sums, self.0.apply(sums, deviation).sqrt());
+        if SCORE { per_spread(n * deviation - s1, n * root) } else { root }
+    }
+
+    fn fewest(&self) -> u64 {
+        self.0.fewest()
     }
 
     #[inline(always)]
     fn uses_current(&self) -> bool {
-        matches!(self, Self::ZScore(_))
+        SCORE
     }
 }
 

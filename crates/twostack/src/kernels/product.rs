@@ -36,7 +36,7 @@ impl Kernel for Product {
 
     #[inline(always)]
     fn unit<V: Lane>(&self, sample: &Sample<V>) -> [V; 3] {
-        rescaled(sample.count(), V::select(sample.present, sample.x, V::splat(1.0)), V::zero())
+        rescaled(sample.count(), sample.x_or(1.0), V::zero())
     }
 
     #[inline(always)]

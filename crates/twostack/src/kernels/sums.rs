@@ -25,7 +25,8 @@ impl<V: Lane> Compensated<V> {
     /// The errors of an infinite total are NaN, and are left out.
     #[inline(always)]
     fn value(self) -> V {
-        V::select(self.1.is_number(), self.0 + self.1, self.0)
+        let sum = self.0 + self.1;
+        if V::TAME { sum } else { V::select(self.1.is_number(), sum, self.0) }
     }
 
     /// Moves what it can of the errors into the total. That keeps them below 2^53, and so keeps
@@ -40,25 +41,25 @@ impl<V: Lane> Compensated<V> {
 
 /// The statistics of a plain sum. State: count, total, errors.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Total {
-    Sum,
-    Mean,
-    RootMeanSquare,
-}
+pub(crate) struct Total<const DIVIDES: bool, const SQUARES: bool>;
 
-impl Total {
+pub(crate) const SUM: Total<false, false> = Total;
+pub(crate) const MEAN: Total<true, false> = Total;
+pub(crate) const ROOT_MEAN_SQUARE: Total<true, true> = Total;
+
+impl<const DIVIDES: bool, const SQUARES: bool> Total<DIVIDES, SQUARES> {
     #[inline(always)]
     fn add<V: Lane>(&self, [count, high, low]: [V; 3], sample: &Sample<V>) -> [V; 3] {
-        let x = sample.x.only(sample.present);
-        let Compensated(high, low) = match self {
-            Self::RootMeanSquare => Compensated(high, low).add(x * x, V::zero()),
-            _ => Compensated(high, low).add(x, sample.x_excess.only(sample.present)),
+        let x = sample.keep(sample.x);
+        let Compensated(high, low) = match SQUARES {
+            true => Compensated(high, low).add(x * x, V::zero()),
+            false => Compensated(high, low).add(x, sample.keep(sample.x_excess)),
         };
         [count + sample.count(), high, low]
     }
 }
 
-impl Kernel for Total {
+impl<const DIVIDES: bool, const SQUARES: bool> Kernel for Total<DIVIDES, SQUARES> {
     type State<V: Lane> = [V; 3];
     const FLOAT_FIELDS: usize = 3;
 
@@ -78,11 +79,8 @@ impl Kernel for Total {
     #[inline(always)]
     fn finish<V: Lane>(&self, [count, high, low]: [V; 3], _: &Sample<V>) -> V {
         let sum = Compensated(high, low).value();
-        match self {
-            Self::Sum => sum,
-            Self::Mean => sum / count,
-            Self::RootMeanSquare => (sum / count).sqrt(),
-        }
+        let mean = if DIVIDES { sum / count } else { sum };
+        if SQUARES { mean.sqrt() } else { mean }
     }
 
     #[inline(always)]
@@ -97,7 +95,7 @@ impl Kernel for Total {
     }
 
     fn fewest(&self) -> u64 {
-        u64::from(!matches!(self, Self::Sum))
+        u64::from(DIVIDES)
     }
 }
 
@@ -108,8 +106,7 @@ pub(crate) struct Weighted;
 impl Weighted {
     #[inline(always)]
     fn add<V: Lane>(&self, state: [V; 5], sample: &Sample<V>) -> [V; 5] {
-        let (product, weight) =
-            ((sample.x * sample.y).only(sample.present), sample.y.only(sample.present));
+        let (product, weight) = (sample.keep(sample.x * sample.y), sample.keep(sample.y));
         let products = Compensated(state[1], state[2]).add(product, V::zero());
         let weights = Compensated(state[3], state[4]).add(weight, V::zero());
         [state[0] + sample.count(), products.0, products.1, weights.0, weights.1]

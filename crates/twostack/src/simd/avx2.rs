@@ -2,30 +2,34 @@
 
 use std::arch::x86_64::*;
 
-use super::{LANES, Lane, Octet, Work, arithmetic, intrinsics};
+use super::{LANES, Lane, Octet, Square, Work, arithmetic, intrinsics};
 
 pub(super) fn detected() -> bool {
     is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
         && is_x86_feature_detected!("bmi1")
         && is_x86_feature_detected!("bmi2")
         && is_x86_feature_detected!("lzcnt")
         && is_x86_feature_detected!("popcnt")
 }
 
-#[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+#[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
 pub(super) fn run<W: Work>(work: W) -> W::Output {
     work.run::<Avx2>()
 }
 
 #[derive(Clone, Copy)]
-struct Avx2(__m256d);
+#[repr(transparent)]
+struct Avx2<const TAME: bool = false>(__m256d);
 
 arithmetic!(Avx2: Add add _mm256_add_pd, Sub sub _mm256_sub_pd, Mul mul _mm256_mul_pd, Div div _mm256_div_pd);
 
 // `nth_set_bit` keeps its default: `pdep` takes hundreds of cycles on AMD's Zen 1 and Zen 2.
-impl Lane for Avx2 {
+impl<const TAME: bool> Lane for Avx2<TAME> {
     type Mask = __m256d;
+    type Tame = Avx2<true>;
     const WIDTH: usize = 4;
+    const TAME: bool = TAME;
 
     intrinsics! {
         fn splat(value: f64) -> Self { Self(_mm256_set1_pd(value)) }
@@ -66,18 +70,40 @@ impl Lane for Avx2 {
             _mm256_movemask_epi8(_mm256_packs_epi32(low, high)).count_ones() as usize / 4
         }
         fn prefetch(address: usize) { _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(address)) }
+        fn square_onto(self, sum: Self) -> Self { Self(_mm256_fmadd_pd(self.0, self.0, sum.0)) }
+
+        // The high half of -0 is the least 32-bit integer.
+        fn are_ordered(square: &Square<Self>) -> bool {
+            let [a, b, c, d, ..] = *square;
+            let nan = _mm256_or_pd(_mm256_cmp_pd::<_CMP_UNORD_Q>(a.0, b.0), _mm256_cmp_pd::<_CMP_UNORD_Q>(c.0, d.0));
+            let bits = |row: Self| _mm256_castpd_si256(row.0);
+            let least = _mm256_min_epi32(_mm256_min_epi32(bits(a), bits(b)), _mm256_min_epi32(bits(c), bits(d)));
+            let zero = _mm256_cmpeq_epi32(least, _mm256_set1_epi32(i32::MIN));
+            _mm256_movemask_pd(_mm256_or_pd(nan, _mm256_castsi256_pd(zero))) == 0
+        }
+
+        fn turn(square: Square<Self>) -> Square<Self> {
+            let ([a, b, c, d, ..], mut turned) = (square, square);
+            let (low, high) = (_mm256_unpacklo_pd(a.0, b.0), _mm256_unpackhi_pd(a.0, b.0));
+            let (next_low, next_high) = (_mm256_unpacklo_pd(c.0, d.0), _mm256_unpackhi_pd(c.0, d.0));
+            turned[0].0 = _mm256_permute2f128_pd::<0x20>(low, next_low);
+            turned[1].0 = _mm256_permute2f128_pd::<0x20>(high, next_high);
+            turned[2].0 = _mm256_permute2f128_pd::<0x31>(low, next_low);
+            turned[3].0 = _mm256_permute2f128_pd::<0x31>(high, next_high);
+            turned
+        }
 
         // Half-vector loads put each pair in its place, which leaves one shuffle a vector.
-        fn transpose(from: [&[f64; LANES]; LANES], to: [&mut [f64; LANES]; LANES]) {
-            for row in [0, 4] {
-                for column in [0, 2, 4, 6] {
-                    let pair = |below: usize| from[row + below][column..].as_ptr();
-                    let even = _mm256_loadu2_m128d(pair(2), pair(0));
-                    let odd = _mm256_loadu2_m128d(pair(3), pair(1));
-                    _mm256_storeu_pd(to[column][row..].as_mut_ptr(), _mm256_unpacklo_pd(even, odd));
-                    _mm256_storeu_pd(to[column + 1][row..].as_mut_ptr(), _mm256_unpackhi_pd(even, odd));
-                }
+        fn gather(lanes: [&[f64]; LANES]) -> Square<Self> {
+            let mut square = [Self::zero(); LANES];
+            for row in [0, 2] {
+                let pair = |lane: usize| lanes[lane][row..row + 2].as_ptr();
+                let even = _mm256_loadu2_m128d(pair(2), pair(0));
+                let odd = _mm256_loadu2_m128d(pair(3), pair(1));
+                square[row].0 = _mm256_unpacklo_pd(even, odd);
+                square[row + 1].0 = _mm256_unpackhi_pd(even, odd);
             }
+            square
         }
     }
 }

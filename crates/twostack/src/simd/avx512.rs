@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{LANES, Lane, Octet, Work, arithmetic, intrinsics};
+use super::{LANES, Lane, Octet, Square, Work, arithmetic, intrinsics};
 
 pub(super) fn detected() -> bool {
     super::avx2::detected()
@@ -18,7 +18,8 @@ pub(super) fn run<W: Work>(work: W) -> W::Output {
 }
 
 #[derive(Clone, Copy)]
-struct Avx512(__m512d);
+#[repr(transparent)]
+struct Avx512<const TAME: bool = false>(__m512d);
 
 arithmetic!(Avx512: Add add _mm512_add_pd, Sub sub _mm512_sub_pd, Mul mul _mm512_mul_pd, Div div _mm512_div_pd);
 
@@ -26,9 +27,11 @@ arithmetic!(Avx512: Add add _mm512_add_pd, Sub sub _mm512_sub_pd, Mul mul _mm512
 const LESSER: i32 = 0b0100;
 const GREATER: i32 = 0b0101;
 
-impl Lane for Avx512 {
+impl<const TAME: bool> Lane for Avx512<TAME> {
     type Mask = __mmask8;
+    type Tame = Avx512<true>;
     const WIDTH: usize = 8;
+    const TAME: bool = TAME;
 
     #[inline(always)]
     fn and(a: __mmask8, b: __mmask8) -> __mmask8 {
@@ -79,26 +82,27 @@ impl Lane for Avx512 {
             _mm512_cmplt_epi64_mask(ticks, _mm512_set1_epi64(limit)).count_ones() as usize
         }
         fn prefetch(address: usize) { _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(address)) }
+        fn square_onto(self, sum: Self) -> Self { Self(_mm512_fmadd_pd(self.0, self.0, sum.0)) }
 
         // Three rounds, which exchange single values, then pairs, then fours.
-        fn transpose(from: [&[f64; LANES]; LANES], to: [&mut [f64; LANES]; LANES]) {
+        fn turn(square: Square<Self>) -> Square<Self> {
             let mut singles = [_mm512_setzero_pd(); LANES];
             for row in [0, 2, 4, 6] {
-                let a = _mm512_loadu_pd(from[row].as_ptr());
-                let b = _mm512_loadu_pd(from[row + 1].as_ptr());
+                let (a, b) = (square[row].0, square[row + 1].0);
                 singles[row] = _mm512_unpacklo_pd(a, b);
                 singles[row + 1] = _mm512_unpackhi_pd(a, b);
             }
-            let mut pairs = singles;
+            let (mut pairs, mut turned) = (singles, square);
             for row in [0, 1, 4, 5] {
                 pairs[row] = _mm512_shuffle_f64x2::<0x88>(singles[row], singles[row + 2]);
                 pairs[row + 2] = _mm512_shuffle_f64x2::<0xdd>(singles[row], singles[row + 2]);
             }
             for row in 0..4 {
                 let (a, b) = (pairs[row], pairs[row + 4]);
-                _mm512_storeu_pd(to[row].as_mut_ptr(), _mm512_shuffle_f64x2::<0x88>(a, b));
-                _mm512_storeu_pd(to[row + 4].as_mut_ptr(), _mm512_shuffle_f64x2::<0xdd>(a, b));
+                turned[row].0 = _mm512_shuffle_f64x2::<0x88>(a, b);
+                turned[row + 4].0 = _mm512_shuffle_f64x2::<0xdd>(a, b);
             }
+            turned
         }
     }
 }

@@ -4,10 +4,18 @@ use std::ops::{Add, Div, Mul, Sub};
 
 use super::Octet;
 
-/// How many stretches of a series the array kernels work on at once, on every back end.
+/// The most lanes that a back end has.
 pub(crate) const LANES: usize = 8;
 
+/// As many rows as there are lanes, at the start of an array that suits every back end.
+pub(crate) type Square<V> = [V; LANES];
+
+/// A bound on tame values, under which no sum of their fourth powers overflows.
+const TAME_LIMIT: f64 = 1e50;
+
 /// Some float64 values that go through the same operations side by side.
+///
+/// In memory it must be those values and nothing else: this module casts between the two.
 pub(crate) trait Lane:
     Copy
     + Send
@@ -19,10 +27,15 @@ pub(crate) trait Lane:
 {
     /// A truth value for each lane.
     type Mask: Copy;
+    /// The same lanes with [`TAME`](Self::TAME) set, if the back end has a use for that.
+    type Tame: Lane;
     /// How many values. It divides [`LANES`].
     const WIDTH: usize;
     /// Whether values come with an excess (see [`Number`](crate::number::Number)).
     const EXACT: bool = false;
+    /// Whether every row of every window is there and [tame](Self::are_tame). Kernels may then
+    /// leave out the steps that would change no bit.
+    const TAME: bool = false;
 
     fn splat(value: f64) -> Self;
     /// Reads the `part`th run of `WIDTH` values.
@@ -40,16 +53,48 @@ pub(crate) trait Lane:
     fn and(a: Self::Mask, b: Self::Mask) -> Self::Mask;
     fn everywhere() -> Self::Mask;
     fn is_everywhere(mask: Self::Mask) -> bool;
-    /// The lesser and the greater of two values that are neither NaN nor zero.
+    /// The lesser and the greater of two values that are neither NaN nor -0.
     fn in_order(self, other: Self) -> (Self, Self);
     fn select(mask: Self::Mask, yes: Self, no: Self) -> Self;
+    /// Transposes a square.
+    fn turn(square: Square<Self>) -> Square<Self>;
 
-    /// Writes `from[i][j]` to `to[j][i]`.
+    /// The square whose lanes are the first `WIDTH` values of each slice.
     #[inline(always)]
-    fn transpose(from: [&[f64; LANES]; LANES], to: [&mut [f64; LANES]; LANES]) {
-        for (column, row) in to.into_iter().enumerate() {
-            *row = from.map(|values| values[column]);
+    fn gather(lanes: [&[f64]; LANES]) -> Square<Self> {
+        let mut square = [Self::zero(); LANES];
+        for (row, values) in square.iter_mut().zip(lanes).take(Self::WIDTH) {
+            *row = super::read(values);
         }
+        Self::turn(square)
+    }
+
+    /// Whether no value is NaN or huge. It may err on the side of no.
+    #[inline(always)]
+    fn are_tame(squares: &[Square<Self>]) -> bool {
+        let mut size = Self::zero();
+        for square in squares {
+            for row in &square[..Self::WIDTH] {
+                size = row.square_onto(size);
+            }
+        }
+        Self::is_everywhere(size.lt(Self::splat(TAME_LIMIT * TAME_LIMIT)))
+    }
+
+    /// `self * self + sum`, fused or not: for checks, never for results.
+    #[inline(always)]
+    fn square_onto(self, sum: Self) -> Self {
+        self * self + sum
+    }
+
+    /// Whether no value is NaN or -0, which is what tame means to an order. It may err likewise.
+    #[inline(always)]
+    fn are_ordered(square: &Square<Self>) -> bool {
+        let mut sum = Self::zero();
+        for &row in &square[..Self::WIDTH] {
+            sum = sum + Self::select(row.same_bits(Self::splat(-0.0)), Self::splat(f64::NAN), row);
+        }
+        Self::is_everywhere(sum.is_number())
     }
 
     /// The position of the set bit of `word` that has `rank` set bits below it.
@@ -114,6 +159,7 @@ pub(crate) trait Lane:
 
 /// One lane. With `EXACT`, integers beyond 2^53 keep their low digits.
 #[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
 pub(crate) struct Scalar<const EXACT: bool>(pub f64);
 
 pub(crate) type Float = Scalar<false>;
@@ -136,6 +182,7 @@ operators!(Add add, Sub sub, Mul mul, Div div);
 
 impl<const EXACT: bool> Lane for Scalar<EXACT> {
     type Mask = bool;
+    type Tame = Self;
     const WIDTH: usize = 1;
     const EXACT: bool = EXACT;
 
@@ -215,5 +262,10 @@ impl<const EXACT: bool> Lane for Scalar<EXACT> {
     #[inline(always)]
     fn select(mask: bool, yes: Self, no: Self) -> Self {
         if mask { yes } else { no }
+    }
+
+    #[inline(always)]
+    fn turn(square: Square<Self>) -> Square<Self> {
+        square
     }
 }

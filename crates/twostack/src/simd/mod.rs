@@ -9,6 +9,7 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod feed;
 mod lane;
 #[cfg(target_arch = "aarch64")]
 mod neon;
@@ -17,8 +18,10 @@ mod slots;
 
 use std::sync::OnceLock;
 
-pub(crate) use lane::{Exact, Float, LANES, Lane, Scalar};
-pub(crate) use octet::{Octet, squares};
+use feed::read;
+pub(crate) use feed::{Feed, Outlet, Outlets};
+pub(crate) use lane::{Exact, Float, LANES, Lane, Scalar, Square};
+pub(crate) use octet::Octet;
 pub(crate) use slots::{Slots, fill_in_parts, large_vec};
 
 use crate::Result;
@@ -36,7 +39,7 @@ use crate::error::{refuse, words};
 pub enum Backend {
     /// Eight lanes, on x86-64 with AVX-512 F, DQ, BW and VL.
     Avx512,
-    /// Four lanes, on x86-64 with AVX2.
+    /// Four lanes, on x86-64 with AVX2 and FMA.
     Avx2,
     /// Two lanes, on 64-bit Arm.
     Neon,
@@ -121,6 +124,22 @@ impl Cpu {
         }
     }
 
+    /// How many lanes it has.
+    pub(crate) fn width(self) -> usize {
+        struct Width;
+
+        impl Work for Width {
+            type Output = usize;
+
+            #[inline(always)]
+            fn run<V: Lane>(self) -> usize {
+                V::WIDTH
+            }
+        }
+
+        self.run(Width)
+    }
+
     /// Runs a plain loop where the compiler may vectorize it for this back end. Mark the closure
     /// `#[inline(always)]`.
     #[inline]
@@ -158,7 +177,7 @@ macro_rules! intrinsics {
 /// Implements the four arithmetic operators of a lane type with the given intrinsics.
 macro_rules! arithmetic {
     ($lane:ident: $($trait:ident $method:ident $intrinsic:ident),+) => {$(
-        impl std::ops::$trait for $lane {
+        impl<const TAME: bool> std::ops::$trait for $lane<TAME> {
             type Output = Self;
 
             super::intrinsics! {

@@ -2,16 +2,19 @@
 
 use std::arch::aarch64::*;
 
-use super::{LANES, Lane, Octet, arithmetic, intrinsics};
+use super::{Lane, Octet, Square, arithmetic, intrinsics};
 
 #[derive(Clone, Copy)]
-pub(super) struct Neon(float64x2_t);
+#[repr(transparent)]
+pub(super) struct Neon<const TAME: bool = false>(float64x2_t);
 
 arithmetic!(Neon: Add add vaddq_f64, Sub sub vsubq_f64, Mul mul vmulq_f64, Div div vdivq_f64);
 
-impl Lane for Neon {
+impl<const TAME: bool> Lane for Neon<TAME> {
     type Mask = uint64x2_t;
+    type Tame = Neon<true>;
     const WIDTH: usize = 2;
+    const TAME: bool = TAME;
 
     intrinsics! {
         fn splat(value: f64) -> Self { Self(vdupq_n_f64(value)) }
@@ -39,16 +42,11 @@ impl Lane for Neon {
         fn select(mask: uint64x2_t, yes: Self, no: Self) -> Self {
             Self(vbslq_f64(mask, yes.0, no.0))
         }
-
-        fn transpose(from: [&[f64; LANES]; LANES], to: [&mut [f64; LANES]; LANES]) {
-            for row in [0, 2, 4, 6] {
-                for column in [0, 2, 4, 6] {
-                    let a = vld1q_f64(from[row][column..].as_ptr());
-                    let b = vld1q_f64(from[row + 1][column..].as_ptr());
-                    vst1q_f64(to[column][row..].as_mut_ptr(), vzip1q_f64(a, b));
-                    vst1q_f64(to[column + 1][row..].as_mut_ptr(), vzip2q_f64(a, b));
-                }
-            }
+        fn square_onto(self, sum: Self) -> Self { Self(vfmaq_f64(sum.0, self.0, self.0)) }
+        fn turn(square: Square<Self>) -> Square<Self> {
+            let ([a, b, ..], mut turned) = (square, square);
+            (turned[0].0, turned[1].0) = (vzip1q_f64(a.0, b.0), vzip2q_f64(a.0, b.0));
+            turned
         }
     }
 }

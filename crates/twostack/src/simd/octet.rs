@@ -2,7 +2,7 @@
 
 use super::{LANES, Lane};
 
-/// One value from each lane's stretch. A back end with narrower vectors takes it in parts.
+/// The widest vector. A back end with narrower ones takes it in parts.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C, align(64))]
 pub(crate) struct Octet(pub [f64; LANES]);
@@ -18,15 +18,28 @@ impl Octet {
         unsafe { std::slice::from_raw_parts_mut(octets.as_mut_ptr().cast(), octets.len() * LANES) }
     }
 
+    /// The same memory as vectors of any width.
+    #[inline(always)]
+    pub(crate) fn vectors<V: Lane>(octets: &mut [Self]) -> &mut [V] {
+        const { assert!(size_of::<V>() == V::WIDTH * 8 && align_of::<V>() <= align_of::<Self>()) };
+        let len = octets.len() * (LANES / V::WIDTH);
+        // SAFETY: a lane type is its floats and nothing else, and its size and alignment fit.
+        unsafe { std::slice::from_raw_parts_mut(octets.as_mut_ptr().cast(), len) }
+    }
+
     #[inline(always)]
     pub(crate) fn transpose<V: Lane>(from: &[Self; LANES], to: [&mut Self; LANES]) {
-        let [a, b, c, d, e, f, g, h] = from;
-        let from = [&a.0, &b.0, &c.0, &d.0, &e.0, &f.0, &g.0, &h.0];
-        let [a, b, c, d, e, f, g, h] = to;
-        V::transpose(
-            from,
-            [&mut a.0, &mut b.0, &mut c.0, &mut d.0, &mut e.0, &mut f.0, &mut g.0, &mut h.0],
-        );
+        for down in 0..LANES / V::WIDTH {
+            for across in 0..LANES / V::WIDTH {
+                let mut lanes = [&[][..]; LANES];
+                for (lane, row) in lanes.iter_mut().zip(&from[down * V::WIDTH..]) {
+                    *lane = &row.0[across * V::WIDTH..];
+                }
+                for (index, row) in V::gather(lanes)[..V::WIDTH].iter().enumerate() {
+                    row.store(to[across * V::WIDTH + index], down);
+                }
+            }
+        }
     }
 
     /// Puts each lane of `rows`, which are whole squares, at the start of its own eighth of `runs`.
@@ -46,13 +59,4 @@ impl Octet {
             );
         }
     }
-}
-
-/// The first rows of squares that cover `rows` rows, of which there are at least eight. All but the
-/// first and last, which overlap the others, start on a cache line of the values at `address`.
-#[inline(always)]
-pub(crate) fn squares<T>(rows: usize, address: *const T) -> impl Iterator<Item = usize> {
-    let lead = address.addr() / size_of::<T>() % LANES;
-    (0..(rows + lead).div_ceil(LANES))
-        .map(move |square| (square * LANES).saturating_sub(lead).min(rows - LANES))
 }

@@ -2,76 +2,63 @@
 //!
 //! Zeroing would cost a fifth of the time of the cheapest kernels.
 
-use std::mem::MaybeUninit;
+use std::mem::{MaybeUninit, take};
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{LANES, Lane, Octet, squares};
 use crate::Result;
 
 /// A part of a vector, filled from left to right.
 pub(crate) struct Slots<'a, T> {
-    free: &'a mut [MaybeUninit<T>],
-    /// How many slots of this part are written, and where to report that.
-    written: usize,
+    /// The first `written` of these are written, and `counted` others that it no longer holds.
+    pub(super) memory: &'a mut [MaybeUninit<T>],
+    pub(super) written: usize,
+    counted: usize,
+    /// Where to report them all.
     total: &'a AtomicUsize,
-    /// While eight runs are being filled side by side: their length, and how much of each is done.
-    runs: Option<(usize, usize)>,
 }
 
 impl<T: Copy> Slots<'_, T> {
     /// Appends `convert` of each of `values`.
     #[inline(always)]
     pub(crate) fn extend<U: Copy>(&mut self, values: &[U], convert: impl Fn(U) -> T) {
-        assert!(self.runs.is_none());
-        for (slot, &value) in self.free[self.written..][..values.len()].iter_mut().zip(values) {
+        for (slot, &value) in self.memory[self.written..][..values.len()].iter_mut().zip(values) {
             slot.write(convert(value));
         }
         self.written += values.len();
     }
 
-    /// Fills the next eight runs of `run` slots, one from each lane of `rows`, with `convert` of its
-    /// values. A run longer than `rows` is continued by the next call. There must be eight rows.
-    #[inline(always)]
-    pub(crate) fn extend_by_lane<V: Lane>(
-        &mut self,
-        rows: &[Octet],
-        run: usize,
-        convert: impl Fn(f64) -> T,
-    ) {
-        let (open, done) = self.runs.unwrap_or((run, 0));
-        assert!(open == run && rows.len() >= LANES);
-        let mut runs = self.free[self.written..][..LANES * run].chunks_exact_mut(run);
-        let mut runs: [_; LANES] =
-            std::array::from_fn(|_| &mut runs.next().unwrap_or_default()[done..][..rows.len()]);
-        for row in squares(rows.len(), runs[0].as_ptr()) {
-            let mut lanes = [Octet::default(); LANES];
-            Octet::transpose::<V>(&rows[row..row + LANES].as_chunks().0[0], lanes.each_mut());
-            for (slots, values) in runs.iter_mut().zip(&lanes) {
-                for (slot, &value) in slots[row..row + LANES].iter_mut().zip(&values.0) {
-                    slot.write(convert(value));
-                }
-            }
-        }
-        self.runs = Some((run, done + rows.len())).filter(|&(_, done)| done < run);
-        if self.runs.is_none() {
-            self.written += LANES * run;
-        }
+    /// Hands out the next `len` slots, to be filled at any time.
+    pub(crate) fn split(&mut self, len: usize) -> Self {
+        let memory;
+        (memory, self.memory) = take(&mut self.memory)[self.written..].split_at_mut(len);
+        self.counted += take(&mut self.written);
+        Self { memory, written: 0, counted: 0, total: self.total }
     }
 
-    pub(crate) fn written(&self) -> usize {
-        self.written
+    /// Takes over the count of slots that were split off, which spares the threads' shared one.
+    pub(crate) fn join(&mut self, mut other: Self) {
+        assert!(std::ptr::eq(self.total, other.total));
+        self.counted += take(&mut other.written) + take(&mut other.counted);
+    }
+
+    /// The last `len` values written.
+    pub(crate) fn last(&self, len: usize) -> &[T] {
+        // SAFETY: the first `written` slots are written.
+        unsafe { self.memory[self.written - len..self.written].assume_init_ref() }
     }
 
     /// Where the next value will go, and the size of one.
     pub(crate) fn next_address(&self) -> (usize, usize) {
-        (self.free[self.written..].as_ptr().addr(), size_of::<T>())
+        (self.memory[self.written..].as_ptr().addr(), size_of::<T>())
     }
 }
 
 impl<T> Drop for Slots<'_, T> {
     fn drop(&mut self) {
-        self.total.fetch_add(self.written, Ordering::Release);
+        if self.written + self.counted > 0 {
+            self.total.fetch_add(self.written + self.counted, Ordering::Release);
+        }
     }
 }
 
@@ -88,9 +75,9 @@ pub(crate) fn fill_in_parts<T: Copy, R>(
     let slots = vectors.iter_mut().map(|vector| {
         let mut rest = &mut vector.spare_capacity_mut()[..len];
         let cut = |part: &Range<usize>| {
-            let free;
-            (free, rest) = std::mem::take(&mut rest).split_at_mut(part.len());
-            Slots { free, written: 0, total: &total, runs: None }
+            let memory;
+            (memory, rest) = take(&mut rest).split_at_mut(part.len());
+            Slots { memory, written: 0, counted: 0, total: &total }
         };
         parts.iter().map(cut).collect()
     });

@@ -1,0 +1,75 @@
+//! The vector engine for row windows.
+//!
+//! Each lane takes its own stretch of a series and runs the scalar recurrence of
+//! [`fold`](crate::fold) on it, so the bits are the scalar ones on every back end. That is three
+//! combines a row: into a running total, into a suffix total, and of the two into a result. Rows go
+//! from the input to the lanes, and results to the output, through registers alone.
+//!
+//! Missing rows and rows beyond the data are NaN, and are masked, so they stay on the vector path.
+//! Where all rows are [tame](crate::simd::Lane::TAME), the masks and the counts are left out.
+//!
+//! [`narrow`] and [`wide`] hold the loops for windows of one chunk and of several (see [`Grid`]).
+//! [`deal`] gives the lanes their stretches, and [`stage`] their rows.
+
+mod deal;
+mod narrow;
+mod stage;
+mod states;
+mod wide;
+
+use std::ops::Range;
+
+pub(super) use deal::Dealer;
+pub(super) use states::{current, load, store};
+
+use self::narrow::{Narrow, Stream};
+use self::wide::{Chunks, Wide};
+use super::layout::Layout;
+use crate::kernels::{Kernel, Threshold};
+use crate::simd::Cpu;
+use crate::window::Grid;
+
+/// One lane's work: the windows whose last rows are `wanted`.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Stretch {
+    pub group: Range<i64>,
+    /// The first row of a block, or of a chunk. The lanes move in step from theirs.
+    pub start: i64,
+    pub wanted: Range<i64>,
+}
+
+/// One statistic's loop, with what it keeps from one call to the next.
+pub(crate) enum Sweep {
+    Narrow(Box<dyn Narrow>),
+    Wide(Box<dyn Wide>),
+}
+
+/// What a kernel offers to row windows.
+pub(crate) trait Sweeps {
+    fn sweep(&self, cpu: Cpu, grid: Grid, threshold: Threshold) -> Sweep;
+}
+
+impl<K: Kernel> Sweeps for K {
+    fn sweep(&self, cpu: Cpu, grid: Grid, threshold: Threshold) -> Sweep {
+        match grid.is_chunked() {
+            true => Sweep::Wide(Box::new(Chunks::new(*self, cpu, grid, threshold))),
+            false => Sweep::Narrow(Box::new(Stream::new(*self, cpu, grid, threshold))),
+        }
+    }
+}
+
+/// A statistic to sweep: its inputs and its writer, by index.
+pub(super) struct Swept {
+    pub sweep: Sweep,
+    pub x: usize,
+    pub y: usize,
+    /// Whether the second column is the current row of the first.
+    pub uses_current: bool,
+    pub writer: usize,
+}
+
+/// Whether lanes would do more good than setting them up for every group does harm.
+pub(super) fn pays(grid: &Grid, layout: &Layout) -> bool {
+    grid.width > 0
+        && layout.group_count().saturating_mul(grid.chunk as usize + 64) <= 4 * layout.len
+}

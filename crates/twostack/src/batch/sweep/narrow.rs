@@ -1,0 +1,268 @@
+//! The loop for windows of one chunk: a two-stack queue in each lane, all flipping together.
+//!
+//! One table is both stacks. At each row, it gives the suffix total that the window starts with,
+//! and takes the row's values in its place. At the end of a block, a backward pass turns those
+//! values into the suffix totals for the next. The last row's window is the block, and needs none.
+
+use super::states::*;
+use crate::kernels::{Kernel, MOST_FIELDS, Threshold, conclude, primed};
+use crate::simd::{Cpu, Feed, Lane, Octet, Outlets, Work};
+use crate::window::Grid;
+
+/// For how many rows after a wild one the loop does not look for tame ones. Changing loops at
+/// every gap would cost more than the masks do.
+const PATIENCE: i64 = 128;
+
+pub(crate) trait Narrow {
+    /// Starts again with no rows before, `phase` rows into a block.
+    fn restart(&mut self, phase: usize);
+
+    /// Fills `outlets` from the next rows of two columns, the first of which have the positions
+    /// `at`. Says whether any result may be missing.
+    fn run<'o>(
+        &mut self,
+        feeds: [&Feed<'_>; 2],
+        at: &Octet,
+        outlets: Outlets<'o>,
+    ) -> (Outlets<'o>, bool);
+}
+
+pub(super) struct Stream<K> {
+    kernel: K,
+    cpu: Cpu,
+    threshold: Threshold,
+    width: usize,
+    table: Table,
+    /// How many rows of this block are done, and their total.
+    phase: usize,
+    running: [Octet; MOST_FIELDS],
+    /// The head of the last block's suffix totals, if it was tame.
+    older: [Octet; MOST_FIELDS],
+    /// How many more tame rows must pass before the tame loop may run.
+    wait: i64,
+}
+
+impl<K: Kernel> Stream<K> {
+    pub(super) fn new(kernel: K, cpu: Cpu, grid: Grid, threshold: Threshold) -> Self {
+        let width = grid.width as usize;
+        let (table, (running, older)) = (Table::new::<K>(width, cpu.width()), Default::default());
+        Self { kernel, cpu, threshold, width, table, phase: 0, running, older, wait: 0 }
+    }
+}
+
+impl<K: Kernel> Narrow for Stream<K> {
+    fn restart(&mut self, phase: usize) {
+        let is_enough = self.width as f64 >= self.threshold.least;
+        self.phase = phase;
+        self.wait = match is_enough && self.cpu.width() > 1 {
+            true => (self.width + (self.width - phase) % self.width) as i64,
+            false => i64::MAX,
+        };
+        self.cpu.run(Clear(self));
+    }
+
+    fn run<'o>(
+        &mut self,
+        feeds: [&Feed<'_>; 2],
+        at: &Octet,
+        mut outlets: Outlets<'o>,
+    ) -> (Outlets<'o>, bool) {
+        let (cpu, mut any_missing) = (self.cpu, false);
+        while !outlets.is_full() {
+            any_missing |= self.wait > 0;
+            outlets = match self.wait > 0 {
+                true => cpu.run(Slide::<K, false> { stream: self, feeds, at, outlets }),
+                false => cpu.run(Slide::<K, true> { stream: self, feeds, at, outlets }),
+            };
+        }
+        (outlets, any_missing)
+    }
+}
+
+/// Fills the table as missing rows would have.
+struct Clear<'a, K>(&'a mut Stream<K>);
+
+impl<K: Kernel> Work for Clear<'_, K> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<V: Lane>(self) {
+        let Stream { kernel, width, table, phase, running, .. } = self.0;
+        let table = table.open::<K, V>(*width - 1);
+        table[1][..*phase * body_len::<K>()].iter().for_each(|field| field.set(V::splat(f64::NAN)));
+        let mut rest = from_row::<K, V>(table, *phase);
+        while let Some(fields) = pop_first::<K, V>(&mut rest) {
+            set::<K, V>(kernel.empty(), fields);
+        }
+        store::<K, V>(kernel.empty(), running, 0);
+    }
+}
+
+/// Runs until the outlets are full, or the other loop should take over.
+struct Slide<'a, 'o, K, const TAME: bool> {
+    stream: &'a mut Stream<K>,
+    feeds: [&'a Feed<'a>; 2],
+    at: &'a Octet,
+    outlets: Outlets<'o>,
+}
+
+impl<'o, K: Kernel, const TAME: bool> Work for Slide<'_, 'o, K, TAME> {
+    type Output = Outlets<'o>;
+
+    #[inline(always)]
+    fn run<V: Lane>(self) -> Outlets<'o> {
+        if const { TAME && V::Tame::TAME } { self.slide::<V::Tame>() } else { self.slide::<V>() }
+    }
+}
+
+impl<'o, K: Kernel, const TAME: bool> Slide<'_, 'o, K, TAME> {
+    #[inline(always)]
+    fn slide<V: Lane>(self) -> Outlets<'o> {
+        let Self { stream, feeds: [x, y], at, mut outlets } = self;
+        let Stream { kernel, threshold, width, phase, mut wait, .. } = *stream;
+        let (free, watch) = (outlets.free::<V>(), 2 * width as i64);
+        let feeds = [x.first::<V>(free.end), y.first::<V>(free.end)];
+        let table = stream.table.open::<K, V>(width - 1);
+        let mut queue = Queue {
+            kernel,
+            threshold,
+            table,
+            rest: from_row::<K, V>(table, phase),
+            running: load::<K, V>(&kernel, &stream.running, 0),
+            older: load::<K, V>(&kernel, &stream.older, 0),
+            at: V::load(at, 0) + V::splat((free.start * V::WIDTH) as f64),
+            full: V::splat(width as f64),
+        };
+
+        // Gives the next rows, or leaves the loop.
+        macro_rules! next_rows {
+            ($end:lifetime) => {{
+                if outlets.is_full() || (!V::TAME && wait <= 0) {
+                    break $end;
+                }
+                let rows = squares::<K, V>(&kernel, &feeds, outlets.free::<V>().start);
+                if (V::TAME || wait <= watch) && !are_tame(&kernel, &rows) {
+                    wait = watch + PATIENCE;
+                    if V::TAME {
+                        break $end;
+                    }
+                }
+                wait -= if V::TAME { 0 } else { V::WIDTH as i64 };
+                rows
+            }};
+        }
+
+        'rows: loop {
+            // Squares within a block take no branch, and stay in registers.
+            while !queue.is_opening() && queue.rest[1].len() >= V::WIDTH * body_len::<K>() {
+                let [mut x, y] = next_rows!('rows);
+                let mut fields = pop_square::<K, V>(&mut queue.rest);
+                each_row::<V>(
+                    #[inline(always)]
+                    |row| x[row] = queue.step(pop_first::<K, V>(&mut fields), x[row], y[row]),
+                );
+                outlets.push::<V, true>(x);
+            }
+            let [mut x, y] = next_rows!('rows);
+            each_row::<V>(
+                #[inline(always)]
+                |row| {
+                    if queue.is_opening() {
+                        queue.running = primed(&kernel, &sample(&kernel, x[row], y[row], queue.at));
+                    }
+                    let fields = pop_first::<K, V>(&mut queue.rest);
+                    x[row] = queue.step(fields, x[row], y[row]);
+                },
+            );
+            outlets.push::<V, true>(x);
+        }
+
+        let Queue { rest, mut running, older, .. } = queue;
+        let phase = width - 1 - rest[1].len() / body_len::<K>();
+        if V::TAME {
+            running = counting::<K, V>(running, V::splat(phase as f64));
+        }
+        if V::TAME && wait > 0 {
+            let heads = from_row::<K, V>(table, phase)[0].rchunks_exact(head_len::<K>());
+            for (later, head) in heads.enumerate() {
+                let state = counting::<K, V>(older, V::splat((later + 1) as f64));
+                head.iter().zip(state.as_ref()).for_each(|(field, &value)| field.set(value));
+            }
+        }
+        store::<K, V>(running, &mut stream.running, 0);
+        store::<K, V>(older, &mut stream.older, 0);
+        (stream.phase, stream.wait) = (phase, wait);
+        outlets
+    }
+}
+
+/// A [`Stream`] in registers.
+struct Queue<'a, K: Kernel, V: Lane> {
+    kernel: K,
+    threshold: Threshold,
+    /// All the rows of the table, and those still to come in this block.
+    table: [Fields<'a, V>; 2],
+    rest: [Fields<'a, V>; 2],
+    running: K::State<V>,
+    older: K::State<V>,
+    /// The next row's position, and the window's width.
+    at: V,
+    full: V,
+}
+
+impl<K: Kernel, V: Lane> Queue<'_, K, V> {
+    /// Whether the next row is to give the running total its pivots.
+    #[inline(always)]
+    fn is_opening(&self) -> bool {
+        V::TAME && K::PIVOTS > 0 && self.rest[1].len() == self.table[1].len()
+    }
+
+    /// Takes a row, with its place in the table unless it ends a block, and gives its result.
+    #[inline(always)]
+    fn step(&mut self, fields: Option<[Fields<'_, V>; 2]>, x: V, y: V) -> V {
+        let (kernel, one) = (self.kernel, V::splat(1.0));
+        self.running = kernel.append(self.running, &sample(&kernel, x, y, self.at));
+        let mut window;
+        if let Some(fields) = fields {
+            let suffix = get::<K, V>(counting::<K, V>(self.older, one), fields);
+            window = kernel.combine(suffix, self.running);
+            fields[1][0].set(x);
+            if kernel.paired() {
+                fields[1][1].set(y);
+            }
+        } else {
+            window =
+                if V::TAME { self.running } else { kernel.combine(kernel.empty(), self.running) };
+            self.older = flip(&kernel, self.table, x, y, self.at);
+            (self.running, self.rest) = (kernel.empty(), self.table);
+        }
+        if V::TAME {
+            window = counting::<K, V>(window, self.full);
+        }
+        self.at = self.at + one;
+        conclude(&kernel, window, &current(&kernel, y), self.threshold)
+    }
+}
+
+/// Turns a block's values into its suffix totals, given its last row. Returns a state with their
+/// pivots.
+#[inline(always)]
+fn flip<K: Kernel, V: Lane>(
+    kernel: &K,
+    mut table: [Fields<'_, V>; 2],
+    x: V,
+    y: V,
+    at: V,
+) -> K::State<V> {
+    let mut newest = sample(kernel, x, y, at);
+    let mut suffix = primed(kernel, &newest);
+    while let Some(fields) = pop_last::<K, V>(&mut table) {
+        suffix = kernel.prepend(suffix, &newest);
+        let y = fields[1][usize::from(kernel.paired())].get();
+        newest = sample(kernel, fields[1][0].get(), y, newest.at - V::splat(1.0));
+        set::<K, V>(suffix, fields);
+    }
+    let mut pivots = kernel.empty();
+    pivots.as_mut()[1..=K::PIVOTS].copy_from_slice(&suffix.as_ref()[1..=K::PIVOTS]);
+    pivots
+}

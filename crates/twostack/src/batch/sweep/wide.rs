@@ -1,0 +1,310 @@
+//! The loops for windows of several chunks. Neighbouring chunks fill the lanes.
+//!
+//! A forward pass stores the running totals of a chunk's rows, and ends with its total. The totals
+//! make each chunk's *seed*: the whole chunks that its windows share. From that, a backward pass
+//! builds the suffix totals of the rows one window earlier, and combines each with its running
+//! total into a result.
+
+use std::ops::Range;
+
+use super::Stretch;
+use super::states::*;
+use crate::fold::Between;
+use crate::kernels::{Kernel, MOST_FIELDS, Threshold, conclude, primed};
+use crate::simd::{Cpu, Feed, Float, Lane, Octet, Outlets, Work};
+use crate::window::{Chunk, Grid};
+
+/// Memory to fetch during a pass, so that arithmetic hides the wait for it: an address, and the
+/// size of a value there.
+pub(crate) type Ahead = (usize, usize);
+
+pub(crate) trait Wide {
+    /// The forward pass over a chunk in each lane. Chunks must come in order.
+    fn advance(&mut self, stretches: &[Stretch], feeds: [&Feed<'_>; 2], ahead: [Ahead; 3]);
+
+    /// The backward pass, over the rows a window before those. Says whether any result may be
+    /// missing.
+    fn answer<'o>(
+        &mut self,
+        feeds: [&Feed<'_>; 2],
+        ahead: [Ahead; 3],
+        outlets: Outlets<'o>,
+    ) -> (Outlets<'o>, bool);
+}
+
+pub(super) struct Chunks<K: Kernel> {
+    passes: Passes<K>,
+    cpu: Cpu,
+    /// Whether the last forward pass was tame, and the end of the last rows that were not.
+    tame: bool,
+    wild_end: i64,
+    /// Where the group starts that `totals` and `between` are about.
+    group: i64,
+    /// The first row and the state of each chunk of this block and the last.
+    totals: Vec<(i64, K::State<Float>)>,
+    between: Between<K, false>,
+}
+
+struct Passes<K> {
+    kernel: K,
+    grid: Grid,
+    threshold: Threshold,
+    table: Table,
+    /// For each lane: its first position, and its length. Only a block's last chunk is `short`.
+    starts: Octet,
+    lengths: Octet,
+    short: usize,
+    totals: [Octet; MOST_FIELDS],
+    seeds: [Octet; MOST_FIELDS],
+}
+
+impl<K: Kernel> Chunks<K> {
+    pub(super) fn new(kernel: K, cpu: Cpu, grid: Grid, threshold: Threshold) -> Self {
+        let table = Table::new::<K>(grid.chunk as usize, cpu.width());
+        let short = ((grid.width - 1) % grid.chunk + 1) as usize;
+        let (starts, lengths, totals, seeds) = Default::default();
+        Self {
+            passes: Passes {
+                kernel,
+                grid,
+                threshold,
+                table,
+                starts,
+                lengths,
+                short,
+                totals,
+                seeds,
+            },
+            cpu,
+            tame: false,
+            wild_end: i64::MIN,
+            group: i64::MIN,
+            totals: Vec::new(),
+            between: Between::new(kernel),
+        }
+    }
+
+    /// Notes a chunk's total, and returns the state that its windows share if any is wanted.
+    fn seed(
+        &mut self,
+        Stretch { group, wanted, .. }: &Stretch,
+        chunk: Chunk,
+        total: K::State<Float>,
+    ) -> Option<K::State<Float>> {
+        let grid = self.passes.grid.starting_at(group.start);
+        if group.start != self.group {
+            self.group = group.start;
+            self.totals.clear();
+            self.between.restart();
+        } else if chunk.start == chunk.flip {
+            self.totals.drain(
+                ..self.totals.partition_point(|&(start, _)| start < chunk.flip - grid.width),
+            );
+        }
+        self.totals.push((chunk.start, total));
+        let rows = group.start.max(chunk.start + 1 - grid.width)..group.end.min(chunk.end);
+        let totals = &self.totals;
+        let total = |rows: Range<i64>| match totals.len().checked_sub(2).map(|index| totals[index])
+        {
+            Some((start, previous)) if start == rows.start => previous,
+            _ => totals[totals.partition_point(|&(start, _)| start < rows.start)].1,
+        };
+        (!wanted.is_empty() && !rows.is_empty())
+            .then(|| self.between.seed(&grid, chunk, rows, total))
+    }
+}
+
+impl<K: Kernel> Wide for Chunks<K> {
+    fn advance(&mut self, stretches: &[Stretch], feeds: [&Feed<'_>; 2], ahead: [Ahead; 3]) {
+        let Passes { kernel, grid, threshold, .. } = self.passes;
+        let mut chunks = [Chunk::default(); crate::simd::LANES];
+        for (lane, Stretch { group, start, .. }) in stretches.iter().enumerate() {
+            chunks[lane] = grid.starting_at(group.start).chunk(*start);
+            self.passes.starts.0[lane] = (start + grid.origin) as f64;
+            self.passes.lengths.0[lane] = (chunks[lane].end - start) as f64;
+        }
+        let looks_back_on_tame = |Stretch { group, start, wanted }: &Stretch| {
+            wanted.is_empty() || start + 1 - grid.width >= self.wild_end.max(group.start)
+        };
+        self.tame = self.cpu.width() > 1
+            && grid.width as f64 >= threshold.least
+            && stretches.iter().all(looks_back_on_tame)
+            && self.cpu.run(Forward::<K, true> { passes: &mut self.passes, feeds, ahead });
+        if !self.tame
+            && !self.cpu.run(Forward::<K, false> { passes: &mut self.passes, feeds, ahead })
+        {
+            self.wild_end = chunks[..stretches.len()]
+                .iter()
+                .fold(self.wild_end, |end, chunk| end.max(chunk.end));
+        }
+        for (lane, (stretch, chunk)) in stretches.iter().zip(chunks).enumerate() {
+            let seed = self.seed(stretch, chunk, load(&kernel, &self.passes.totals, lane));
+            store::<K, _>(seed.unwrap_or(kernel.empty()), &mut self.passes.seeds, lane);
+        }
+    }
+
+    fn answer<'o>(
+        &mut self,
+        feeds: [&Feed<'_>; 2],
+        ahead: [Ahead; 3],
+        outlets: Outlets<'o>,
+    ) -> (Outlets<'o>, bool) {
+        let passes = &mut self.passes;
+        match self.tame {
+            true => (self.cpu.run(Backward::<K, true> { passes, feeds, ahead, outlets }), false),
+            false => (self.cpu.run(Backward::<K, false> { passes, feeds, ahead, outlets }), true),
+        }
+    }
+}
+
+/// Asks for a square's worth of each memory that matters to the kernel.
+#[inline(always)]
+fn fetch<K: Kernel, V: Lane>(kernel: &K, ahead: &mut [Ahead; 3]) {
+    for (address, size) in &mut ahead[..if kernel.paired() { 3 } else { 2 }] {
+        for line in 0..(V::WIDTH * V::WIDTH).div_ceil(8) {
+            V::prefetch(address.wrapping_add(64 * line));
+        }
+        *address = address.wrapping_add(*size * V::WIDTH * V::WIDTH);
+    }
+}
+
+/// In each lane, `short` if its chunk is short, and otherwise `whole`.
+#[inline(always)]
+fn by_length<K: Kernel, V: Lane>(
+    is_short: V::Mask,
+    short: K::State<V>,
+    mut whole: K::State<V>,
+) -> K::State<V> {
+    for field in 0..K::FLOAT_FIELDS {
+        whole.as_mut()[field] = V::select(is_short, short.as_ref()[field], whole.as_ref()[field]);
+    }
+    whole
+}
+
+/// Says whether all its rows were tame. The tame pass gives up at the first that is not.
+struct Forward<'a, K, const TAME: bool> {
+    passes: &'a mut Passes<K>,
+    feeds: [&'a Feed<'a>; 2],
+    ahead: [Ahead; 3],
+}
+
+impl<K: Kernel, const TAME: bool> Work for Forward<'_, K, TAME> {
+    type Output = bool;
+
+    #[inline(always)]
+    fn run<V: Lane>(self) -> bool {
+        if const { TAME && V::Tame::TAME } { self.pass::<V::Tame>() } else { self.pass::<V>() }
+    }
+}
+
+impl<K: Kernel, const TAME: bool> Forward<'_, K, TAME> {
+    #[inline(always)]
+    fn pass<V: Lane>(self) -> bool {
+        let Self { passes, feeds: [x, y], mut ahead } = self;
+        let (kernel, length) = (passes.kernel, passes.grid.chunk as usize);
+        let feeds = [x.first::<V>(length / V::WIDTH), y.first::<V>(length / V::WIDTH)];
+        let table = passes.table.open::<K, V>(length);
+        let (mut at, mut tame) = (V::load(&passes.starts, 0), true);
+        let [x, y] = squares::<K, V>(&kernel, &feeds, 0);
+        let opening = primed(&kernel, &sample(&kernel, x[0], y[0], at));
+        let mut running = opening;
+        for (index, mut rest) in by_square::<K, V>(table) {
+            let rows = squares::<K, V>(&kernel, &feeds, index);
+            tame = tame && are_tame(&kernel, &rows);
+            if V::TAME && !tame {
+                return false;
+            }
+            each_row::<V>(
+                #[inline(always)]
+                |row| {
+                    running =
+                        kernel.append(running, &sample(&kernel, rows[0][row], rows[1][row], at));
+                    at = at + V::splat(1.0);
+                    if let Some(fields) = pop_first::<K, V>(&mut rest) {
+                        set::<K, V>(running, fields);
+                    }
+                },
+            );
+            fetch::<K, V>(&kernel, &mut ahead);
+        }
+        let lengths = V::load(&passes.lengths, 0);
+        let head = counting::<K, V>(opening, lengths);
+        let totals = by_length::<K, V>(
+            lengths.lt(V::splat(length as f64)),
+            get::<K, V>(head, from_row::<K, V>(table, passes.short - 1)),
+            get::<K, V>(head, from_row::<K, V>(table, length - 1)),
+        );
+        store::<K, V>(totals, &mut passes.totals, 0);
+        tame
+    }
+}
+
+struct Backward<'a, 'o, K, const TAME: bool> {
+    passes: &'a mut Passes<K>,
+    feeds: [&'a Feed<'a>; 2],
+    ahead: [Ahead; 3],
+    outlets: Outlets<'o>,
+}
+
+impl<'o, K: Kernel, const TAME: bool> Work for Backward<'_, 'o, K, TAME> {
+    type Output = Outlets<'o>;
+
+    #[inline(always)]
+    fn run<V: Lane>(self) -> Outlets<'o> {
+        if const { TAME && V::Tame::TAME } { self.pass::<V::Tame>() } else { self.pass::<V>() }
+    }
+}
+
+impl<'o, K: Kernel, const TAME: bool> Backward<'_, 'o, K, TAME> {
+    #[inline(always)]
+    fn pass<V: Lane>(self) -> Outlets<'o> {
+        let Self { passes, feeds: [x, y], mut ahead, mut outlets } = self;
+        let Passes { kernel, grid, threshold, short, .. } = *passes;
+        let length = grid.chunk as usize;
+        let feeds = [x.first::<V>(length / V::WIDTH), y.first::<V>(length / V::WIDTH)];
+        let (one, full) = (V::splat(1.0), V::splat(grid.width as f64));
+        let mut count = V::splat(length as f64);
+        let is_short = V::load(&passes.lengths, 0).lt(count);
+        let mut at = V::load(&passes.starts, 0) + count - full;
+        let head = load::<K, V>(&kernel, &passes.totals, 0);
+        let mut suffix = load::<K, V>(&kernel, &passes.seeds, 0);
+        for (index, mut rest) in by_square::<K, V>(passes.table.open::<K, V>(length)).rev() {
+            let rows = squares::<K, V>(&kernel, &feeds, index);
+            let mut results = rows[0];
+            each_row::<V>(
+                #[inline(always)]
+                |row| {
+                    let row = V::WIDTH - 1 - row;
+                    if index * V::WIDTH + row + 1 == short {
+                        std::hint::cold_path();
+                        suffix =
+                            by_length::<K, V>(is_short, load(&kernel, &passes.seeds, 0), suffix);
+                    }
+                    let Some(fields) = pop_last::<K, V>(&mut rest) else { return };
+                    let running = get::<K, V>(counting::<K, V>(head, count), fields);
+                    let mut window = kernel.combine(suffix, running);
+                    if V::TAME {
+                        window = counting::<K, V>(window, full);
+                    }
+                    let (x, y) = (rows[0][row], rows[1][row]);
+                    results[row] = conclude(&kernel, window, &current(&kernel, y), threshold);
+                    (at, count) = (at - one, count - one);
+                    suffix = kernel.prepend(suffix, &sample(&kernel, x, y, at));
+                },
+            );
+            outlets.push::<V, false>(results);
+            fetch::<K, V>(&kernel, &mut ahead);
+        }
+        outlets
+    }
+}
+
+/// The index of each square of a table, and its rows.
+#[inline(always)]
+fn by_square<K: Kernel, V: Lane>(
+    [heads, bodies]: [Fields<'_, V>; 2],
+) -> impl DoubleEndedIterator<Item = (usize, [Fields<'_, V>; 2])> {
+    let heads = heads.chunks_exact(V::WIDTH * head_len::<K>());
+    let squares = heads.zip(bodies.chunks_exact(V::WIDTH * body_len::<K>()));
+    squares.enumerate().map(|(index, (heads, bodies))| (index, [heads, bodies]))
+}
