@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::error::refuse;
 use crate::number::Number;
-use crate::simd::{Cpu, Lane, Work};
+use crate::simd::{AHEAD, Cpu, Lane, Source, Work};
 use crate::value::Type;
 use crate::{Result, Value};
 
@@ -320,10 +320,16 @@ impl<'a> Column<'a> {
             .filter(|&stride| stride > 1 && self.validity.is_none() && self.kind() != Type::Text)
     }
 
-    /// If this is a transposed matrix of float64 without nulls: its values, and its series' count.
-    pub(super) fn as_matrix(&self) -> Option<(&'a [f64], usize)> {
-        let Data::F64(values) = self.data else { return None };
-        Some((values, self.interleaved()?))
+    /// Its data, if that has no nulls and is of a type that lanes can read; and the distance between
+    /// the rows of a series.
+    pub(super) fn source(&self) -> Option<(Source<'a>, usize)> {
+        let source = match self.data {
+            Data::F64(values) => Source::Doubles(values),
+            Data::F32(values) => Source::Singles(values),
+            Data::I64(values) => Source::Integers(values),
+            _ => return None,
+        };
+        self.validity.is_none().then_some((source, self.stride))
     }
 
     /// Converts an [interleaved](Self::interleaved) series for each lane, side by side, from the row `first`
@@ -340,7 +346,7 @@ impl<'a> Column<'a> {
                 for_data!(
                     &column.data,
                     values => for (floats, row) in floats.chunks_exact_mut(V::WIDTH).zip(values[first..].chunks(column.stride)) {
-                        V::prefetch(address(row, 32 * column.stride + V::WIDTH - 1).0);
+                        V::prefetch(address(row, AHEAD * column.stride + V::WIDTH - 1).0);
                         floats.iter_mut().zip(&row[..V::WIDTH]).for_each(|(float, value)| *float = value.to_float());
                     },
                     _ => {}

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use super::column::{Cell, Column};
 use super::layout::Layout;
 use crate::number::{EXACT_INTEGERS, Number};
-use crate::simd::Cpu;
+use crate::simd::{Cpu, Source};
 use crate::value::Type;
 
 pub(super) struct Input<'a> {
@@ -86,10 +86,19 @@ impl<'a> Input<'a> {
 
     /// Its floats, unless they would have to be converted.
     #[inline]
-    pub(super) fn as_floats(&self) -> Option<&[f64]> {
+    fn as_floats(&self) -> Option<&[f64]> {
         match self.floats.get().is_some() || self.layout.is_grouped() {
             true => Some(self.floats()),
             false => self.column.as_floats(),
+        }
+    }
+
+    /// See [`Column::source`].
+    #[inline]
+    pub(super) fn source(&self) -> Option<(Source<'_>, usize)> {
+        match self.as_floats() {
+            Some(floats) => Some((Source::Doubles(floats), 1)),
+            None => self.column.source().filter(|_| self.magnitude < Source::SMALL),
         }
     }
 

@@ -13,10 +13,10 @@ pub(super) trait Raw: Copy + Send + Sync {
 }
 
 macro_rules! raw {
-    ($($float:ty),+) => {$(
+    ($($float:ty: $bit:literal),+) => {$(
         impl Raw for $float {
             const NAN: Self = Self::NAN;
-            const MARK: Self = Self::from_bits(Self::NAN.to_bits() | 1);
+            const MARK: Self = Self::from_bits(Self::NAN.to_bits() | 1 << $bit);
 
             #[inline(always)]
             fn is_mark(self) -> bool {
@@ -26,7 +26,8 @@ macro_rules! raw {
     )+};
 }
 
-raw!(f64, f32);
+// The conversion instructions of x86-64 and Arm turn the one mark into the other.
+raw!(f64: 29, f32: 0);
 
 #[inline(always)]
 fn narrow(result: f64) -> f32 {
@@ -89,11 +90,6 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Whether lanes can write to it with no copy between.
-    pub(super) fn is_direct(&self) -> bool {
-        matches!(self.sink, Sink::Float(_))
-    }
-
     /// Has `work` make `rows` results in each lane, and say whether any may be missing. Each of
     /// `writers` gets the part of its lane's that `takes` names.
     pub(super) fn fill_lanes(
@@ -103,32 +99,37 @@ impl<'a> Writer<'a> {
         spare: &mut Vec<Octet>,
         work: impl for<'o> FnOnce(Outlets<'o>) -> (Outlets<'o>, bool),
     ) {
-        // An odd number of cache lines for each lane keeps the lanes in different cache sets.
-        let stride = rows.div_ceil(LANES) | 1;
-        let is_direct =
-            |(writer, take): (&Self, &Range<usize>)| writer.is_direct() && take.len() == rows;
-        let staged =
-            takes.len() - writers.iter().zip(takes).filter(|&lane| is_direct(lane)).count();
-        spare.resize(spare.len().max(stride * staged), Octet::default());
+        let (stride, is_whole) = (Octet::apart(rows), |take: &Range<usize>| take.len() == rows);
+        // Lanes narrow all their results or none. Only vectors are known to keep a mark as they do.
+        let narrows = takes.len() > 1 && takes.iter().all(|take| take.is_empty() || is_whole(take));
+        let is_direct = |writer: &Self, take: &Range<usize>| {
+            is_whole(take) && (narrows || matches!(writer.sink, Sink::Float(_)))
+        };
+        let direct = writers.iter().zip(takes).filter(|(writer, take)| is_direct(writer, take));
+        spare.resize(spare.len().max(stride * (takes.len() - direct.count())), Octet::default());
         let mut spares = spare.chunks_exact_mut(stride).map(Octet::flatten_mut);
-        let mut sinks = writers.iter_mut().map(|writer| &mut writer.sink);
-        let mut lanes: [_; LANES] =
-            std::array::from_fn(|lane| match (sinks.next(), takes.get(lane)) {
-                (Some(Sink::Float(slots)), Some(take)) if take.len() == rows => {
-                    Outlet::Slots(slots)
-                }
-                _ => Outlet::Spare(spares.next().unwrap_or_default()),
-            });
+        let mut lanes = writers.iter_mut().zip(takes);
+        let mut lanes: [_; LANES] = std::array::from_fn(|_| {
+            match lanes.next().filter(|(writer, take)| is_direct(writer, take)) {
+                Some((Self { sink: Sink::Float(slots), .. }, _)) => Outlet::Doubles(slots),
+                Some((Self { sink: Sink::Float32(slots), .. }, _)) => Outlet::Singles(slots),
+                None => Outlet::Spare(spares.next().unwrap_or_default()),
+            }
+        });
         let any_missing = Outlets::fill(&mut lanes[..takes.len()], rows, work);
 
         let mut spares = spare.chunks_exact(stride).map(Octet::flatten);
         for (writer, take) in writers.iter_mut().zip(takes) {
-            match &writer.sink {
-                Sink::Float(slots) if take.len() == rows => {
-                    writer.advance(rows, any_missing && writer.finds_marks(slots.last(rows)));
-                }
-                _ => writer.push_if(&spares.next().unwrap_or_default()[take.clone()], any_missing),
+            if !is_direct(writer, take) {
+                writer.push_if(&spares.next().unwrap_or_default()[take.clone()], any_missing);
+                continue;
             }
+            let has_marks = any_missing
+                && match &writer.sink {
+                    Sink::Float(slots) => writer.finds_marks(slots.last(rows)),
+                    Sink::Float32(slots) => writer.finds_marks(slots.last(rows)),
+                };
+            writer.advance(rows, has_marks);
         }
     }
 
@@ -140,7 +141,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn finds_marks(&self, results: &[f64]) -> bool {
+    fn finds_marks(&self, results: &[impl Raw]) -> bool {
         self.marked.is_some()
             && self.cpu.plain(
                 #[inline(always)]

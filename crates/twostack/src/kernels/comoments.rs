@@ -136,8 +136,7 @@ impl<const N: usize> Kernel for Comoments<N> {
             7 => per_spread(cross, scatter(n, y, yy)),
             _ => {
                 let r = per_spread(cross, (scatter(n, x, xx) * scatter(n, y, yy)).sqrt());
-                let (one, minus_one) = (V::splat(1.0), V::splat(-1.0));
-                V::select(one.lt(r), one, V::select(r.lt(minus_one), minus_one, r))
+                r.at_least(V::splat(-1.0)).at_most(V::splat(1.0))
             }
         }
     }

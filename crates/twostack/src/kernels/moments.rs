@@ -112,11 +112,7 @@ impl<F: Formula, const N: usize> Kernel for Moments<F, N> {
 /// n^2 times the second central moment: never negative, and NaN after an infinity.
 #[inline(always)]
 pub(super) fn scatter<V: Lane>(n: V, s1: V, s2: V) -> V {
-    let scatter = n * s2 - s1 * s1;
-    if V::TAME {
-        return scatter.in_order(V::zero()).1;
-    }
-    V::select(scatter.lt(V::zero()), V::zero(), scatter)
+    (n * s2 - s1 * s1).at_least(V::zero())
 }
 
 /// `above / spread`, or NaN where there is no spread, or where it overflowed and would give a zero.

@@ -58,6 +58,8 @@ impl<const TAME: bool> Lane for Avx2<TAME> {
             Self(_mm256_blendv_pd(no.0, yes.0, mask))
         }
         fn only(self, mask: __m256d) -> Self { Self(_mm256_and_pd(self.0, mask)) }
+        fn at_least(self, floor: Self) -> Self { Self(_mm256_max_pd(floor.0, self.0)) }
+        fn at_most(self, ceiling: Self) -> Self { Self(_mm256_min_pd(ceiling.0, self.0)) }
         fn everywhere() -> __m256d { _mm256_castsi256_pd(_mm256_set1_epi64x(-1)) }
         fn is_everywhere(mask: __m256d) -> bool { _mm256_movemask_pd(mask) == 0b1111 }
         fn in_order(self, other: Self) -> (Self, Self) {

@@ -1,12 +1,12 @@
-//! Carries rows from memory into the lanes and results back, a square at a time, in registers.
+//! Carries rows from memory into the lanes, a square at a time, in registers.
 
 use std::marker::PhantomData;
-use std::ops::Range;
+use std::slice::from_raw_parts;
 
-use super::{LANES, Lane, Slots, Square};
+use super::{LANES, Lane, Square};
 
 /// How many rows ahead to fetch in a matrix. Hardware does not, over long strides.
-const AHEAD: usize = 32;
+pub(crate) const AHEAD: usize = 32;
 
 /// The first values of a slice, as a vector.
 #[inline(always)]
@@ -16,134 +16,161 @@ pub(super) fn read<V: Lane>(values: &[f64]) -> V {
     unsafe { values[..V::WIDTH].as_ptr().cast::<V>().read_unaligned() }
 }
 
+/// Values that the lanes can convert as they read them.
+#[derive(Clone, Copy)]
+pub(crate) enum Source<'a> {
+    Doubles(&'a [f64]),
+    Singles(&'a [f32]),
+    /// Each must be smaller than [`SMALL`](Self::SMALL).
+    Integers(&'a [i64]),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Doubles,
+    Singles,
+    Integers,
+}
+
+/// A small integer, added to this float's bits, is added to its value.
+const CARRIER: f64 = (3_u64 << 51) as f64;
+
+impl Source<'_> {
+    pub(crate) const SMALL: u64 = 1 << 51;
+
+    /// Its kind, where its value at `index` is, and the size of one. `len` values must follow.
+    #[inline]
+    fn locate(self, index: usize, len: usize) -> (Kind, *const u8, usize) {
+        match self {
+            Self::Doubles(values) => (Kind::Doubles, values[index..][..len].as_ptr().cast(), 8),
+            Self::Singles(values) => (Kind::Singles, values[index..][..len].as_ptr().cast(), 4),
+            Self::Integers(values) => (Kind::Integers, values[index..][..len].as_ptr().cast(), 8),
+        }
+    }
+}
+
 /// The same number of squares for each lane.
 #[derive(Clone, Copy)]
 pub(crate) struct Feed<'a> {
-    /// Where each lane's rows start. In a matrix, only the first is used.
-    starts: [*const f64; LANES],
-    /// In a matrix, the distance between rows, and otherwise zero.
-    stride: usize,
+    /// Where each vector of the first square is, and the bytes from one square to the next.
+    starts: [*const u8; LANES],
+    step: usize,
+    kind: Kind,
+    /// Whether each of those vectors is a lane, and not a row.
+    turns: bool,
     width: usize,
     squares: usize,
-    borrow: PhantomData<&'a [f64]>,
+    borrow: PhantomData<Source<'a>>,
 }
 
 impl<'a> Feed<'a> {
-    /// The first `rows` values of a slice for each lane.
+    /// For each lane, `rows` values from its index in `firsts`.
     #[inline]
-    pub(crate) fn lanes(lanes: &[&'a [f64]], rows: usize) -> Self {
-        let (mut starts, width) = ([std::ptr::null(); LANES], lanes.len());
-        for (start, values) in starts[..width].iter_mut().zip(lanes) {
-            *start = values[..rows].as_ptr();
+    pub(crate) fn lanes(source: Source<'a>, firsts: &[usize], rows: usize) -> Self {
+        let (mut starts, width) = ([std::ptr::null(); LANES], firsts.len());
+        for (start, &first) in starts[..width].iter_mut().zip(firsts) {
+            *start = source.locate(first, rows).1;
         }
-        Self { starts, stride: 0, width, squares: rows / width, borrow: PhantomData }
+        let ((kind, _, size), squares) = (source.locate(0, 0), rows / width);
+        Self { starts, step: size * width, kind, turns: true, width, squares, borrow: PhantomData }
     }
 
-    /// The first `width` columns of a matrix whose rows are `stride` apart, one for each lane.
+    /// For each of `width` lanes, a column of a matrix whose rows start at `first`, `stride` apart.
     #[inline]
-    pub(crate) fn matrix(values: &'a [f64], stride: usize, width: usize, rows: usize) -> Self {
+    pub(crate) fn matrix(
+        source: Source<'a>,
+        [first, stride]: [usize; 2],
+        width: usize,
+        rows: usize,
+    ) -> Self {
         let len = rows.saturating_sub(1).saturating_mul(stride).saturating_add(width);
-        assert!(stride > 0 && len <= values.len());
-        let starts = [values.as_ptr(); LANES];
-        Self { starts, stride, width, squares: rows / width, borrow: PhantomData }
+        let (kind, start, size) = source.locate(first, len);
+        let starts = std::array::from_fn(|row| start.wrapping_add(row * stride * size));
+        let (step, squares) = (size * stride * width, rows / width);
+        Self { starts, step, kind, turns: false, width, squares, borrow: PhantomData }
     }
 
     /// Its first few squares. Calling this before a loop lifts the checks out of it.
     #[inline(always)]
-    pub(crate) fn first<V: Lane>(&self, squares: usize) -> Self {
+    pub(crate) fn first<V: Lane>(&self, squares: usize) -> Reader<'_> {
         assert!(V::WIDTH == self.width && squares <= self.squares);
-        Self { width: V::WIDTH, squares, ..*self }
+        let is_plain = self.turns && self.kind == Kind::Doubles;
+        Reader { feed: self, starts: self.starts, is_plain, width: V::WIDTH, squares }
     }
+}
 
+/// What a loop keeps at hand of a [`Feed`]. Only plain float64 lanes get registers.
+#[derive(Clone, Copy)]
+pub(crate) struct Reader<'a> {
+    feed: &'a Feed<'a>,
+    starts: [*const u8; LANES],
+    is_plain: bool,
+    width: usize,
+    squares: usize,
+}
+
+impl Reader<'_> {
     #[inline(always)]
     pub(crate) fn square<V: Lane>(&self, index: usize) -> Square<V> {
         assert!(V::WIDTH == self.width && index < self.squares);
-        let (row, mut slices) = (index * V::WIDTH, [&[][..]; LANES]);
-        if self.stride == 0 {
-            for (slice, start) in slices.iter_mut().zip(self.starts).take(V::WIDTH) {
-                // SAFETY: each of `width` lanes has `squares` squares, and this is one.
-                *slice = unsafe { std::slice::from_raw_parts(start.add(row), V::WIDTH) };
-            }
-            return V::gather(slices);
-        }
-        // Were the stride known to stay, each address would get a counter of its own, in every loop.
-        // SAFETY: the pointer comes from a reference.
-        let stride = unsafe { std::ptr::read_volatile(&{ self.stride }) };
-        let mut square = [V::zero(); LANES];
-        for (offset, vector) in square.iter_mut().enumerate().take(V::WIDTH) {
-            let start = self.starts[0].wrapping_add((row + offset) * stride);
-            V::prefetch(start.wrapping_add(AHEAD * stride + V::WIDTH - 1).addr());
-            // SAFETY: the matrix has rows of `width` values for `squares` squares, and this is one.
-            *vector = read(unsafe { std::slice::from_raw_parts(start, V::WIDTH) });
-        }
-        square
-    }
-}
-
-/// Where one lane's results go.
-pub(crate) enum Outlet<'a, 's> {
-    Slots(&'a mut Slots<'s, f64>),
-    Spare(&'a mut [f64]),
-}
-
-/// Room for the same number of results from each lane, filled from either end.
-///
-/// The invariant lifetime ties it to one call of [`fill`](Self::fill).
-pub(crate) struct Outlets<'a> {
-    starts: [*mut f64; LANES],
-    width: usize,
-    free: Range<usize>,
-    borrow: PhantomData<&'a mut &'a mut [f64]>,
-}
-
-impl Outlets<'_> {
-    /// Has `work` write `rows` results to each of `lanes`.
-    #[inline]
-    pub(crate) fn fill<T>(
-        lanes: &mut [Outlet<'_, '_>],
-        rows: usize,
-        work: impl for<'o> FnOnce(Outlets<'o>) -> (Outlets<'o>, T),
-    ) -> T {
-        let mut starts = [std::ptr::null_mut(); LANES];
-        for (start, lane) in starts[..lanes.len()].iter_mut().zip(lanes.iter_mut()) {
-            *start = match lane {
-                Outlet::Slots(slots) => slots.memory[slots.written..][..rows].as_mut_ptr().cast(),
-                Outlet::Spare(spare) => spare[..rows].as_mut_ptr(),
+        /// The values of one of the square's vectors.
+        macro_rules! values {
+            ($type:ty, $vector:expr, $step:expr) => {
+                // SAFETY: the feed was made with `squares` squares of `width` vectors of this type,
+                // `step` bytes apart, and this is one of them.
+                unsafe {
+                    from_raw_parts(
+                        self.starts[$vector].add(index * $step).cast::<$type>(),
+                        V::WIDTH,
+                    )
+                }
             };
         }
-        let (width, free) = (lanes.len(), 0..rows / lanes.len());
-        let (outlets, result) = work(Outlets { starts, width, free, borrow: PhantomData });
-        assert!(outlets.is_full() && rows.is_multiple_of(width));
-        for lane in lanes {
-            if let Outlet::Slots(slots) = lane {
-                slots.written += rows;
+
+        if self.is_plain {
+            let mut lanes = [&[][..]; LANES];
+            for (lane, values) in lanes[..V::WIDTH].iter_mut().enumerate() {
+                *values = values!(f64, lane, 8 * V::WIDTH);
+            }
+            return V::gather(lanes);
+        }
+        // Were the step known to stay, each address would take a register in every loop.
+        // SAFETY: the pointer comes from a reference.
+        let (Feed { kind, turns, .. }, step) =
+            (*self.feed, unsafe { (&raw const self.feed.step).read_volatile() });
+        let (mut square, mut floats) = ([V::zero(); LANES], [0.0; LANES]);
+        let vectors = square[..V::WIDTH].iter_mut().enumerate();
+        match kind {
+            Kind::Doubles => {
+                for (which, vector) in vectors {
+                    *vector = read(values!(f64, which, step));
+                }
+            }
+            Kind::Singles => {
+                for (which, vector) in vectors {
+                    for (float, &single) in floats.iter_mut().zip(values!(f32, which, step)) {
+                        *float = single.into();
+                    }
+                    *vector = read(&floats);
+                }
+            }
+            Kind::Integers => {
+                for (which, vector) in vectors {
+                    for (float, &integer) in floats.iter_mut().zip(values!(i64, which, step)) {
+                        *float = f64::from_bits(CARRIER.to_bits().wrapping_add_signed(integer));
+                    }
+                    *vector = read::<V>(&floats) - V::splat(CARRIER);
+                }
             }
         }
-        result
-    }
-
-    /// The squares that have no results yet.
-    #[inline(always)]
-    pub(crate) fn free<V: Lane>(&self) -> Range<usize> {
-        assert!(V::WIDTH == self.width);
-        self.free.clone()
-    }
-
-    #[inline(always)]
-    pub(crate) fn is_full(&self) -> bool {
-        self.free.is_empty()
-    }
-
-    /// Writes the results of the first free square, or of the last.
-    #[inline(always)]
-    pub(crate) fn push<V: Lane, const FIRST: bool>(&mut self, square: Square<V>) {
-        const { assert!(size_of::<V>() == V::WIDTH * 8) };
-        assert!(V::WIDTH == self.width && !self.is_full());
-        let row = V::WIDTH * if FIRST { self.free.start } else { self.free.end - 1 };
-        for (start, values) in self.starts.into_iter().zip(V::turn(square)).take(V::WIDTH) {
-            // SAFETY: each of `width` lanes has room for the free squares, and this is one.
-            unsafe { start.add(row).cast::<V>().write_unaligned(values) };
+        if turns {
+            return V::turn(square);
         }
-        if FIRST { self.free.start += 1 } else { self.free.end -= 1 }
+        for start in &self.starts[..V::WIDTH] {
+            V::prefetch(
+                start.addr().wrapping_add((index + AHEAD / V::WIDTH) * step + 8 * V::WIDTH - 1),
+            );
+        }
+        square
     }
 }

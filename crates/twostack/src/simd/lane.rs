@@ -144,6 +144,18 @@ pub(crate) trait Lane:
         self.eq(Self::zero())
     }
 
+    /// `floor` where the value is less, and otherwise the value, even if it is NaN.
+    #[inline(always)]
+    fn at_least(self, floor: Self) -> Self {
+        Self::select(self.lt(floor), floor, self)
+    }
+
+    /// The same for a ceiling.
+    #[inline(always)]
+    fn at_most(self, ceiling: Self) -> Self {
+        Self::select(ceiling.lt(self), ceiling, self)
+    }
+
     /// True where the value is not NaN.
     #[inline(always)]
     fn is_number(self) -> Self::Mask {

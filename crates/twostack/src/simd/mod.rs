@@ -14,14 +14,16 @@ mod lane;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod octet;
+mod outlets;
 mod slots;
 
 use std::sync::OnceLock;
 
 use feed::read;
-pub(crate) use feed::{Feed, Outlet, Outlets};
+pub(crate) use feed::{AHEAD, Feed, Reader, Source};
 pub(crate) use lane::{Exact, Float, LANES, Lane, Scalar, Square};
 pub(crate) use octet::Octet;
+pub(crate) use outlets::{Outlet, Outlets};
 pub(crate) use slots::{Slots, fill_in_parts, large_vec};
 
 use crate::Result;

@@ -18,6 +18,12 @@ impl Octet {
         unsafe { std::slice::from_raw_parts_mut(octets.as_mut_ptr().cast(), octets.len() * LANES) }
     }
 
+    /// How many to give each of several runs of `len` floats. An odd number keeps the runs in
+    /// different cache sets.
+    pub(crate) fn apart(len: usize) -> usize {
+        len.div_ceil(LANES) | 1
+    }
+
     /// The same memory as vectors of any width.
     #[inline(always)]
     pub(crate) fn vectors<V: Lane>(octets: &mut [Self]) -> &mut [V] {

@@ -22,6 +22,10 @@ use crate::kernels::RUN;
 /// Farther than any row, and small enough that no sum of a few such overflows.
 const FAR: i128 = 1 << 60;
 
+/// A little under [`RUN`]: chunks of a power of two would put every lane in the same cache sets.
+/// Changing it changes last bits.
+const LONGEST_CHUNK: u64 = 1000;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Grid {
     /// How many rows a window spans. Zero is possible, with both ends open.
@@ -50,8 +54,8 @@ impl Grid {
         let width = last - first + 1;
         let chunk = match width as u64 {
             _ if width <= RUN => width.max(1),
-            // Equal chunks, in whole tiles of eight, leave lanes the least idle.
-            rows => rows.div_ceil(rows.div_ceil(RUN as u64)).next_multiple_of(8) as i64,
+            // Equal chunks, in whole squares, leave lanes the least idle.
+            rows => rows.div_ceil(rows.div_ceil(LONGEST_CHUNK)).next_multiple_of(8) as i64,
         };
         Self { width, shift: last, origin, chunk }
     }

@@ -158,10 +158,14 @@ impl<'a, 'w> Dealer<'a, 'w> {
                 sweep.restart(offset.rem_euclid(grid.width) as usize);
             }
         }
-        let is_direct = self.statistics.len() == 1
-            && !self.stages.iter().any(Stage::converts)
-            && self.parts[0][0].is_direct();
-        let most = if is_direct { LONG } else { SHORT };
+        let is_direct = self.statistics.len() == 1 && !self.stages.iter().any(Stage::converts);
+        let most = if is_direct {
+            LONG
+        } else if self.statistics.len() > 1 {
+            1024
+        } else {
+            SHORT
+        };
 
         while offset < end {
             let mut clear = most;

@@ -5,8 +5,8 @@
 //! values into the suffix totals for the next. The last row's window is the block, and needs none.
 
 use super::states::*;
-use crate::kernels::{Kernel, MOST_FIELDS, Threshold, conclude, primed};
-use crate::simd::{Cpu, Feed, Lane, Octet, Outlets, Work};
+use crate::kernels::{Kernel, MOST_FIELDS, Threshold, primed};
+use crate::simd::{Cpu, Feed, LANES, Lane, Octet, Outlets, Work};
 use crate::window::Grid;
 
 /// For how many rows after a wild one the loop does not look for tame ones. Changing loops at
@@ -111,7 +111,13 @@ impl<'o, K: Kernel, const TAME: bool> Work for Slide<'_, 'o, K, TAME> {
 
     #[inline(always)]
     fn run<V: Lane>(self) -> Outlets<'o> {
-        if const { TAME && V::Tame::TAME } { self.slide::<V::Tame>() } else { self.slide::<V>() }
+        if const { !TAME } {
+            self.slide::<V>()
+        } else if const { V::Tame::TAME } {
+            self.slide::<V::Tame>()
+        } else {
+            unreachable!("one lane is never tame")
+        }
     }
 }
 
@@ -125,7 +131,6 @@ impl<'o, K: Kernel, const TAME: bool> Slide<'_, 'o, K, TAME> {
         let table = stream.table.open::<K, V>(width - 1);
         let mut queue = Queue {
             kernel,
-            threshold,
             table,
             rest: from_row::<K, V>(table, phase),
             running: load::<K, V>(&kernel, &stream.running, 0),
@@ -152,29 +157,37 @@ impl<'o, K: Kernel, const TAME: bool> Slide<'_, 'o, K, TAME> {
             }};
         }
 
+        let mut states = [kernel.empty(); LANES];
         'rows: loop {
-            // Squares within a block take no branch, and stay in registers.
+            // Squares within a block take no branch.
             while !queue.is_opening() && queue.rest[1].len() >= V::WIDTH * body_len::<K>() {
-                let [mut x, y] = next_rows!('rows);
-                let mut fields = pop_square::<K, V>(&mut queue.rest);
+                let [x, y] = next_rows!('rows);
+                let fields = pop_square::<K, V>(&mut queue.rest);
                 each_row::<V>(
                     #[inline(always)]
-                    |row| x[row] = queue.step(pop_first::<K, V>(&mut fields), x[row], y[row]),
+                    |row| {
+                        states[row] = queue.append(x[row], y[row]);
+                    },
                 );
-                outlets.push::<V, true>(x);
+                each_row::<V>(
+                    #[inline(always)]
+                    |row| {
+                        states[row] = queue.exchange(
+                            in_square::<K, V>(fields, row),
+                            states[row],
+                            x[row],
+                            y[row],
+                        );
+                    },
+                );
+                outlets.push::<V, true>(results(&kernel, &states, &y, queue.full, threshold));
             }
-            let [mut x, y] = next_rows!('rows);
+            let [x, y] = next_rows!('rows);
             each_row::<V>(
                 #[inline(always)]
-                |row| {
-                    if queue.is_opening() {
-                        queue.running = primed(&kernel, &sample(&kernel, x[row], y[row], queue.at));
-                    }
-                    let fields = pop_first::<K, V>(&mut queue.rest);
-                    x[row] = queue.step(fields, x[row], y[row]);
-                },
+                |row| states[row] = queue.step(x[row], y[row]),
             );
-            outlets.push::<V, true>(x);
+            outlets.push::<V, true>(results(&kernel, &states, &y, queue.full, threshold));
         }
 
         let Queue { rest, mut running, older, .. } = queue;
@@ -199,7 +212,6 @@ impl<'o, K: Kernel, const TAME: bool> Slide<'_, 'o, K, TAME> {
 /// A [`Stream`] in registers.
 struct Queue<'a, K: Kernel, V: Lane> {
     kernel: K,
-    threshold: Threshold,
     /// All the rows of the table, and those still to come in this block.
     table: [Fields<'a, V>; 2],
     rest: [Fields<'a, V>; 2],
@@ -217,30 +229,45 @@ impl<K: Kernel, V: Lane> Queue<'_, K, V> {
         V::TAME && K::PIVOTS > 0 && self.rest[1].len() == self.table[1].len()
     }
 
-    /// Takes a row, with its place in the table unless it ends a block, and gives its result.
+    /// Adds a row to the running total, and returns that.
     #[inline(always)]
-    fn step(&mut self, fields: Option<[Fields<'_, V>; 2]>, x: V, y: V) -> V {
-        let (kernel, one) = (self.kernel, V::splat(1.0));
-        self.running = kernel.append(self.running, &sample(&kernel, x, y, self.at));
-        let mut window;
-        if let Some(fields) = fields {
-            let suffix = get::<K, V>(counting::<K, V>(self.older, one), fields);
-            window = kernel.combine(suffix, self.running);
-            fields[1][0].set(x);
-            if kernel.paired() {
-                fields[1][1].set(y);
-            }
-        } else {
-            window =
-                if V::TAME { self.running } else { kernel.combine(kernel.empty(), self.running) };
-            self.older = flip(&kernel, self.table, x, y, self.at);
-            (self.running, self.rest) = (kernel.empty(), self.table);
+    fn append(&mut self, x: V, y: V) -> K::State<V> {
+        self.running = self.kernel.append(self.running, &sample(&self.kernel, x, y, self.at));
+        self.at = self.at + V::splat(1.0);
+        self.running
+    }
+
+    /// Puts a row in its place in the table, and returns the state of its window.
+    #[inline(always)]
+    fn exchange(
+        &self,
+        fields: [Fields<'_, V>; 2],
+        running: K::State<V>,
+        x: V,
+        y: V,
+    ) -> K::State<V> {
+        let suffix = get::<K, V>(counting::<K, V>(self.older, V::splat(1.0)), fields);
+        fields[1][0].set(x);
+        if self.kernel.paired() {
+            fields[1][1].set(y);
         }
-        if V::TAME {
-            window = counting::<K, V>(window, self.full);
+        self.kernel.combine(suffix, running)
+    }
+
+    /// Takes any row, and returns the state of its window.
+    #[inline(always)]
+    fn step(&mut self, x: V, y: V) -> K::State<V> {
+        let (kernel, at) = (self.kernel, self.at);
+        if self.is_opening() {
+            self.running = primed(&kernel, &sample(&kernel, x, y, at));
         }
-        self.at = self.at + one;
-        conclude(&kernel, window, &current(&kernel, y), self.threshold)
+        let running = self.append(x, y);
+        if let Some(fields) = pop_first::<K, V>(&mut self.rest) {
+            return self.exchange(fields, running, x, y);
+        }
+        self.older = flip(&kernel, self.table, x, y, at);
+        (self.running, self.rest) = (kernel.empty(), self.table);
+        if V::TAME { running } else { kernel.combine(kernel.empty(), running) }
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::Stretch;
 use crate::batch::input::Input;
-use crate::simd::{Feed, LANES, Octet};
+use crate::simd::{Feed, LANES, Octet, Source};
 
 /// One column, read at some distance from the lanes' own rows.
 pub(super) struct Stage<'a> {
@@ -24,6 +24,16 @@ pub(super) struct Piece<'a> {
 }
 
 impl Piece<'_> {
+    /// Whether the lanes have the same rows of neighbouring series.
+    fn is_across(&self) -> bool {
+        let Stretch { group, start, .. } = &self.stretches[0];
+        let follows = |(lane, stretch): (usize, &Stretch)| {
+            let step = lane as i64 * (group.end - group.start);
+            stretch.start == start + step && stretch.group.start == group.start + step
+        };
+        self.stretches.len() == self.width && self.stretches.iter().enumerate().all(follows)
+    }
+
     /// The part of the piece that lies within `rows`, if it starts at `first`.
     pub(super) fn within(&self, first: i64, rows: &Range<i64>) -> Range<usize> {
         let index = |row: i64| (row - first).clamp(0, self.rows as i64) as usize;
@@ -38,68 +48,57 @@ impl<'a> Stage<'a> {
 
     /// Whether it must copy even the rows that lie inside their groups.
     pub(super) fn converts(&self) -> bool {
-        self.input.as_floats().is_none() && self.input.column.as_matrix().is_none()
+        self.input.source().is_none()
     }
 
     pub(super) fn feed(&mut self, piece: &Piece<'_>) -> Feed<'_> {
         let (&Piece { stretches, width, rows, .. }, input) = (piece, self.input);
         let shift = piece.offset + self.shift;
-        // An odd number of cache lines for each lane keeps the lanes in different cache sets.
-        let stride = (rows.div_ceil(LANES) | 1) * LANES;
-        let room = |spare: &mut Vec<Octet>| {
-            spare.resize(spare.len().max((stride * width).div_ceil(LANES)), Octet::default());
+        // Which of a stretch's rows exist, and the place of the first of those.
+        let find = |Stretch { group, start, .. }: &Stretch| {
+            (
+                piece.within(start + shift, group),
+                (start + shift).clamp(group.start, group.end - 1) as usize,
+            )
         };
-
-        let Stretch { group, start, .. } = &stretches[0];
-        let follows = |(lane, stretch): (usize, &Stretch)| {
-            let step = lane as i64 * (group.end - group.start);
-            stretch.start == start + step && stretch.group.start == group.start + step
-        };
-        if input.is_interleaved()
-            && width > 1
-            && stretches.len() == width
-            && stretches.iter().enumerate().all(follows)
-        {
-            // The lanes are neighbouring columns of a matrix, and so are side by side already.
-            let present = piece.within(start + shift, group);
-            let first = (start + shift).clamp(group.start, group.end - 1) as usize;
-            if let Some((values, columns)) =
-                input.column.as_matrix().filter(|_| present.len() == rows)
-            {
-                return Feed::matrix(&values[input.column.index(first)..], columns, width, rows);
+        if input.is_interleaved() && piece.is_across() {
+            let (present, first) = find(&stretches[0]);
+            if let Some((source, stride)) = input.source().filter(|_| present.len() == rows) {
+                return Feed::matrix(source, [input.column.index(first), stride], width, rows);
             }
-            room(&mut self.spare);
-            let floats = Octet::flatten_mut(&mut self.spare);
-            let present = present.start * width..present.end * width;
-            input.read_across(first, pad(&mut floats[..rows * width], present));
-            return Feed::matrix(floats, width, width, rows);
+            let floats = room(&mut self.spare, rows * width);
+            input.read_across(first, pad(floats, present.start * width..present.end * width));
+            return Feed::matrix(Source::Doubles(floats), [0, width], width, rows);
         }
 
-        let (mut lanes, floats) = ([None; LANES], input.as_floats());
-        let is_inside =
-            |stretch: &Stretch| piece.within(stretch.start + shift, &stretch.group).len() == rows;
-        if floats.is_none() || !stretches.iter().all(is_inside) {
-            room(&mut self.spare);
-        }
-        let mut spares = Octet::flatten_mut(&mut self.spare).chunks_exact_mut(stride);
-        for (lane, Stretch { group, start, wanted }) in lanes.iter_mut().zip(stretches) {
-            if !wanted.is_empty() && start + piece.offset >= wanted.end {
-                continue;
+        let is_busy = |(_, Stretch { start, wanted, .. }): &(usize, &Stretch)| {
+            wanted.is_empty() || start + piece.offset < wanted.end
+        };
+        let busy = stretches.iter().enumerate().filter(is_busy);
+        let is_inside = busy.clone().all(|(_, stretch)| find(stretch).0.len() == rows);
+        let mut firsts = [None; LANES];
+        let source = if let Some((source, 1)) = input.source().filter(|_| is_inside) {
+            busy.for_each(|(lane, stretch)| firsts[lane] = Some(find(stretch).1));
+            source
+        } else {
+            let stride = Octet::apart(rows) * LANES;
+            let floats = room(&mut self.spare, stride * width);
+            for (lane, stretch) in busy {
+                let (present, first) = find(stretch);
+                input.read(first, pad(&mut floats[lane * stride..][..rows], present));
+                firsts[lane] = Some(lane * stride);
             }
-            let present = piece.within(start + shift, group);
-            let first = (start + shift).clamp(group.start, group.end) as usize;
-            *lane = match floats {
-                Some(floats) if present.len() == rows => Some(&floats[first..]),
-                _ => spares.next().map(|spare| {
-                    input.read(first, pad(&mut spare[..rows], present));
-                    &*spare
-                }),
-            };
-        }
+            Source::Doubles(floats)
+        };
         // A lane with nothing to do copies another, which keeps it as tame.
-        let busy = lanes.into_iter().flatten().next().unwrap_or_default();
-        Feed::lanes(&lanes.map(|lane| lane.unwrap_or(busy))[..width], rows)
+        let any = firsts.into_iter().flatten().next().unwrap_or(0);
+        Feed::lanes(source, &firsts.map(|first| first.unwrap_or(any))[..width], rows)
     }
+}
+
+fn room(spare: &mut Vec<Octet>, len: usize) -> &mut [f64] {
+    spare.resize(spare.len().max(len.div_ceil(LANES)), Octet::default());
+    &mut Octet::flatten_mut(spare)[..len]
 }
 
 /// Makes all but the `present` floats missing, and returns those.

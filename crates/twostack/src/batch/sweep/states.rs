@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 
-use crate::kernels::{Kernel, Sample};
-use crate::simd::{Feed, LANES, Lane, Octet, Square};
+use crate::kernels::{Kernel, Sample, Threshold, conclude};
+use crate::simd::{LANES, Lane, Octet, Reader, Square};
 
 /// Reads a state from one vector of each field.
 #[inline(always)]
@@ -42,7 +42,7 @@ pub(crate) fn current<K: Kernel, V: Lane>(kernel: &K, y: V) -> Sample<V> {
 #[inline(always)]
 pub(super) fn squares<K: Kernel, V: Lane>(
     kernel: &K,
-    [x, y]: &[Feed<'_>; 2],
+    [x, y]: &[Reader<'_>; 2],
     index: usize,
 ) -> [Square<V>; 2] {
     let x = x.square(index);
@@ -61,6 +61,13 @@ pub(super) fn are_tame<K: Kernel, V: Lane>(kernel: &K, squares: &[Square<V>; 2])
 /// Calls `step` for each row of a square, unrolled so that the square can stay in registers.
 #[inline(always)]
 pub(super) fn each_row<V: Lane>(mut step: impl FnMut(usize)) {
+    // Unrolling takes most of the time of a build.
+    if cfg!(debug_assertions) {
+        for row in 0..V::WIDTH {
+            step(row);
+        }
+        return;
+    }
     macro_rules! rows {
         ($($row:literal)+) => {$(
             if const { $row < V::WIDTH } {
@@ -69,6 +76,38 @@ pub(super) fn each_row<V: Lane>(mut step: impl FnMut(usize)) {
         )+};
     }
     rows!(0 1 2 3 4 5 6 7);
+}
+
+/// The results of a square of windows, which are `full` if tame. `y` is the second column.
+///
+/// From a row to its result is a long chain of operations. Taking each part of it for a whole square
+/// before the next keeps the CPU's queues from filling with operations that must wait.
+#[inline(always)]
+pub(super) fn results<K: Kernel, V: Lane>(
+    kernel: &K,
+    windows: &Square<K::State<V>>,
+    y: &Square<V>,
+    full: V,
+    threshold: Threshold,
+) -> Square<V> {
+    let mut results = [V::zero(); LANES];
+    each_row::<V>(
+        #[inline(always)]
+        |row| {
+            let window = if V::TAME { counting::<K, V>(windows[row], full) } else { windows[row] };
+            results[row] = conclude(kernel, window, &current(kernel, y[row]), threshold);
+        },
+    );
+    results
+}
+
+/// The rows of a square of a table from `row` on.
+#[inline(always)]
+pub(super) fn in_square<K: Kernel, V: Lane>(
+    [heads, bodies]: [Fields<'_, V>; 2],
+    row: usize,
+) -> [Fields<'_, V>; 2] {
+    [if V::TAME { &[] } else { &heads[row * head_len::<K>()..] }, &bodies[row * body_len::<K>()..]]
 }
 
 /// A state for each row of a block, in two parts. The *head* is the count and the pivots, which

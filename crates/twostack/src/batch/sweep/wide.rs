@@ -10,8 +10,8 @@ use std::ops::Range;
 use super::Stretch;
 use super::states::*;
 use crate::fold::Between;
-use crate::kernels::{Kernel, MOST_FIELDS, Threshold, conclude, primed};
-use crate::simd::{Cpu, Feed, Float, Lane, Octet, Outlets, Work};
+use crate::kernels::{Kernel, MOST_FIELDS, Threshold, primed};
+use crate::simd::{Cpu, Feed, Float, LANES, Lane, Octet, Outlets, Work};
 use crate::window::{Chunk, Grid};
 
 /// Memory to fetch during a pass, so that arithmetic hides the wait for it: an address, and the
@@ -117,7 +117,7 @@ impl<K: Kernel> Chunks<K> {
 impl<K: Kernel> Wide for Chunks<K> {
     fn advance(&mut self, stretches: &[Stretch], feeds: [&Feed<'_>; 2], ahead: [Ahead; 3]) {
         let Passes { kernel, grid, threshold, .. } = self.passes;
-        let mut chunks = [Chunk::default(); crate::simd::LANES];
+        let mut chunks = [Chunk::default(); LANES];
         for (lane, Stretch { group, start, .. }) in stretches.iter().enumerate() {
             chunks[lane] = grid.starting_at(group.start).chunk(*start);
             self.passes.starts.0[lane] = (start + grid.origin) as f64;
@@ -193,7 +193,13 @@ impl<K: Kernel, const TAME: bool> Work for Forward<'_, K, TAME> {
 
     #[inline(always)]
     fn run<V: Lane>(self) -> bool {
-        if const { TAME && V::Tame::TAME } { self.pass::<V::Tame>() } else { self.pass::<V>() }
+        if const { !TAME } {
+            self.pass::<V>()
+        } else if const { V::Tame::TAME } {
+            self.pass::<V::Tame>()
+        } else {
+            unreachable!("one lane is never tame")
+        }
     }
 }
 
@@ -208,7 +214,7 @@ impl<K: Kernel, const TAME: bool> Forward<'_, K, TAME> {
         let [x, y] = squares::<K, V>(&kernel, &feeds, 0);
         let opening = primed(&kernel, &sample(&kernel, x[0], y[0], at));
         let mut running = opening;
-        for (index, mut rest) in by_square::<K, V>(table) {
+        for (index, fields) in by_square::<K, V>(table) {
             let rows = squares::<K, V>(&kernel, &feeds, index);
             tame = tame && are_tame(&kernel, &rows);
             if V::TAME && !tame {
@@ -220,9 +226,7 @@ impl<K: Kernel, const TAME: bool> Forward<'_, K, TAME> {
                     running =
                         kernel.append(running, &sample(&kernel, rows[0][row], rows[1][row], at));
                     at = at + V::splat(1.0);
-                    if let Some(fields) = pop_first::<K, V>(&mut rest) {
-                        set::<K, V>(running, fields);
-                    }
+                    set::<K, V>(running, in_square::<K, V>(fields, row));
                 },
             );
             fetch::<K, V>(&kernel, &mut ahead);
@@ -251,7 +255,13 @@ impl<'o, K: Kernel, const TAME: bool> Work for Backward<'_, 'o, K, TAME> {
 
     #[inline(always)]
     fn run<V: Lane>(self) -> Outlets<'o> {
-        if const { TAME && V::Tame::TAME } { self.pass::<V::Tame>() } else { self.pass::<V>() }
+        if const { !TAME } {
+            self.pass::<V>()
+        } else if const { V::Tame::TAME } {
+            self.pass::<V::Tame>()
+        } else {
+            unreachable!("one lane is never tame")
+        }
     }
 }
 
@@ -268,34 +278,55 @@ impl<'o, K: Kernel, const TAME: bool> Backward<'_, 'o, K, TAME> {
         let mut at = V::load(&passes.starts, 0) + count - full;
         let head = load::<K, V>(&kernel, &passes.totals, 0);
         let mut suffix = load::<K, V>(&kernel, &passes.seeds, 0);
-        for (index, mut rest) in by_square::<K, V>(passes.table.open::<K, V>(length)).rev() {
-            let rows = squares::<K, V>(&kernel, &feeds, index);
-            let mut results = rows[0];
-            each_row::<V>(
-                #[inline(always)]
-                |row| {
-                    let row = V::WIDTH - 1 - row;
-                    if index * V::WIDTH + row + 1 == short {
-                        std::hint::cold_path();
-                        suffix =
-                            by_length::<K, V>(is_short, load(&kernel, &passes.seeds, 0), suffix);
-                    }
-                    let Some(fields) = pop_last::<K, V>(&mut rest) else { return };
-                    let running = get::<K, V>(counting::<K, V>(head, count), fields);
-                    let mut window = kernel.combine(suffix, running);
-                    if V::TAME {
-                        window = counting::<K, V>(window, full);
-                    }
-                    let (x, y) = (rows[0][row], rows[1][row]);
-                    results[row] = conclude(&kernel, window, &current(&kernel, y), threshold);
-                    (at, count) = (at - one, count - one);
-                    suffix = kernel.prepend(suffix, &sample(&kernel, x, y, at));
-                },
-            );
-            outlets.push::<V, false>(results);
-            fetch::<K, V>(&kernel, &mut ahead);
+        let table = passes.table.open::<K, V>(length);
+        // A short chunk's suffixes start at its last row, which is in this square.
+        let (special, last) = ((short - 1) / V::WIDTH, (short - 1) % V::WIDTH);
+        let (mut states, mut table) = ([suffix; LANES], by_square::<K, V>(table).rev());
+
+        macro_rules! answer {
+            ($fields:expr, $y:expr) => {
+                each_row::<V>(
+                    #[inline(always)]
+                    |row| {
+                        let (row, head) = (V::WIDTH - 1 - row, counting::<K, V>(head, count));
+                        let running = get::<K, V>(head, in_square::<K, V>($fields, row));
+                        (states[row], count) = (kernel.combine(states[row], running), count - one);
+                    },
+                );
+                outlets.push::<V, false>(results(&kernel, &states, &$y, full, threshold));
+                fetch::<K, V>(&kernel, &mut ahead);
+            };
         }
-        outlets
+
+        loop {
+            let (index, fields) = loop {
+                let Some((index, fields)) = table.next() else { return outlets };
+                if index == special {
+                    break (index, fields);
+                }
+                let [x, y] = squares::<K, V>(&kernel, &feeds, index);
+                each_row::<V>(
+                    #[inline(always)]
+                    |row| {
+                        let row = V::WIDTH - 1 - row;
+                        (states[row], at) = (suffix, at - one);
+                        suffix = kernel.prepend(suffix, &sample(&kernel, x[row], y[row], at));
+                    },
+                );
+                answer!(fields, y);
+            };
+            let [x, y] = squares::<K, V>(&kernel, &feeds, index);
+            let mut suffixes = states;
+            for row in (0..V::WIDTH).rev() {
+                if row == last {
+                    suffix = by_length::<K, V>(is_short, load(&kernel, &passes.seeds, 0), suffix);
+                }
+                (suffixes[row], at) = (suffix, at - one);
+                suffix = kernel.prepend(suffix, &sample(&kernel, x[row], y[row], at));
+            }
+            states = suffixes;
+            answer!(fields, y);
+        }
     }
 }
 
