@@ -133,8 +133,8 @@ impl<S: Statistic> HoppingWindow<S> {
         let (cursor, seen) = (self.cursor, self.spec.rules.seen());
         // Only a row that ends a row window is added before anything can still fail.
         let mark = (time.is_none() && key % self.period == 0).then(|| self.store.mark());
+        let entry = S::admit(&mut self.spec.rules, row)?;
         let work = |this: &mut Self| {
-            let entry = S::admit(&mut this.spec.rules, row)?;
             if cursor.rows == 0 {
                 // The first row may have settled how the statistic is computed.
                 this.store = Store::new(&this.spec.rules, this.ruler.fixed_anchors().is_some());

@@ -41,7 +41,7 @@ impl<R: Rules> Track<R> {
 
     pub(super) fn rewind(&mut self, Mark(end, clock): Mark) {
         // A row that was refused before it was added has touched no cache.
-        if (end, clock) != (self.frame.end(), self.clock) || self.late.is_some() {
+        if (end, clock) != (self.frame.end(), self.clock) {
             self.frame.truncate(end);
             (self.clock, self.horizon, self.engine, self.late) = (clock, i128::MIN, None, None);
         }

@@ -152,3 +152,30 @@ fn hopping_windows_hold_the_right_rows_through_panics() {
         }
     }
 }
+
+#[test]
+fn a_refused_row_costs_the_next_one_nothing() {
+    fn cost(refuses: bool, mut push: impl FnMut(Text<'_>) -> bool) -> usize {
+        let row = |now| Row::of(Some("")).at(second(now));
+        assert!((0..500).all(|now| push(row(now))));
+        Concat::take_combines();
+        if refuses {
+            assert!(!push(row(400)));
+            assert!(panics(0, || _ = push(row(500))));
+        }
+        assert!(push(row(500)));
+        Concat::take_combines()
+    }
+    let costs = [false, true].map(|refuses| {
+        let late = "5s".parse().unwrap();
+        let mut live = LiveWindow::new(Concat, lasting("300s")).unwrap().lateness(late).unwrap();
+        let mut keyed = KeyedWindow::new(Concat, lasting("300s")).unwrap().lateness(late).unwrap();
+        let mut hopping = HoppingWindow::new(Concat, lasting("300s"), lasting("1s")).unwrap();
+        [
+            cost(refuses, |row| live.push(row).is_ok()),
+            cost(refuses, |row| keyed.push(b"key", row).is_ok()),
+            cost(refuses, |row| hopping.push(row).is_ok()),
+        ]
+    });
+    assert_eq!(costs[1], costs[0]);
+}
