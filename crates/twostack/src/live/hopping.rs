@@ -134,12 +134,16 @@ impl<S: Statistic> HoppingWindow<S> {
         // Only a row that ends a row window is added before anything can still fail.
         let mark = (time.is_none() && key % self.period == 0).then(|| self.store.mark());
         let entry = S::admit(&mut self.spec.rules, row)?;
+        let with_row = self.spec.rules.seen();
         let work = |this: &mut Self| {
+            // The windows that this row completes take their type from the rows before it.
+            this.spec.rules.set_seen(seen);
+            let results = if time.is_some() { this.complete(key - 1 + open)? } else { Vec::new() };
+            this.spec.rules.set_seen(with_row);
             if cursor.rows == 0 {
                 // The first row may have settled how the statistic is computed.
                 this.store = Store::new(&this.spec.rules, this.ruler.fixed_anchors().is_some());
             }
-            let results = if time.is_some() { this.complete(key - 1 + open)? } else { Vec::new() };
             let next = this
                 .cursor
                 .next

@@ -153,3 +153,15 @@ fn queues_follow_any_mix_of_pushes_and_pops() {
         }
     }
 }
+
+#[test]
+fn the_row_that_completes_a_window_does_not_change_its_type() {
+    let odd = (1_i64 << 53) + 1;
+    for stat in [Stat::sum(), Stat::max()] {
+        let mut hopping = HoppingWindow::new(stat, lasting("10s"), lasting("10s")).unwrap();
+        let mut push = |value: Value, now| hopping.push(Row::new(value).at(second(now)));
+        assert_eq!(push(odd.into(), 1), Ok(vec![]));
+        assert_eq!(push(0.5.into(), 11), Ok(vec![(second(10), Value::Int(odd))]));
+        assert_eq!(push(1.into(), 21), Ok(vec![(second(20), Value::Float(0.5))]));
+    }
+}
