@@ -6,9 +6,9 @@ use super::frame::Frame;
 use super::hop_store::Store;
 use super::rules::{Motion, Output, Rules, Spec, Statistic, View};
 use super::{Row, attempt};
-use crate::error::refuse;
+use crate::error::{error, refuse};
 use crate::window::{Extent, Reach, Ruler};
-use crate::{Duration, Error, ErrorKind, Result, Stat, Time, Window};
+use crate::{Duration, Error, Result, Stat, Time, Window};
 
 /// The most results that one call gives.
 const MOST_RESULTS: i128 = 10_000_000;
@@ -46,7 +46,8 @@ pub struct HoppingWindow<S: Statistic = Stat> {
     edges: Reach,
     pub(super) store: Store<S::Rules>,
     pub(super) cursor: Cursor,
-    /// Overflows up to this end have been reported, and are now passed over.
+    /// How far the last call would have gone, if an overflow stopped it. The next passes over
+    /// overflows up to there. No snapshot has this, since a failed call changes none.
     excused: Option<i128>,
 }
 
@@ -123,7 +124,7 @@ impl<S: Statistic> HoppingWindow<S> {
     /// Adds a row, and gives the end and the result of each window that is now complete.
     ///
     /// If the result of one overflows, that is an error and the row is not added. The same call made
-    /// again succeeds, and gives that result as missing.
+    /// again succeeds, and gives each result that overflows as missing.
     pub fn push(&mut self, row: Row<S::Value<'_>>) -> Result<Vec<(Time, Output<S>)>> {
         let time = self.spec.motion.key(row.time)?;
         let position = self.spec.window.first_row as i64 + self.cursor.rows;
@@ -158,6 +159,7 @@ impl<S: Statistic> HoppingWindow<S> {
             this.spec.rules.set_seen(seen);
             mark.into_iter().for_each(|mark| this.store.rewind(mark));
         })?;
+        self.excused = None;
         if self.cursor.next == cursor.next {
             return Ok(results);
         }
@@ -166,6 +168,7 @@ impl<S: Statistic> HoppingWindow<S> {
     }
 
     /// Completes every window that ends at `time` or before. Later rows must not fall in those.
+    /// An overflow is an error once, as in [`push`](Self::push).
     pub fn advance(&mut self, time: Time) -> Result<Vec<(Time, Output<S>)>> {
         let Some(key) = self.spec.motion.key(Some(time))? else {
             refuse!(
@@ -176,6 +179,7 @@ impl<S: Statistic> HoppingWindow<S> {
         };
         let cursor = self.cursor;
         let results = attempt(self, |this| this.complete(key), |this| this.return_to(cursor))?;
+        self.excused = None;
         let last_end = key - key.rem_euclid(self.period);
         self.cursor.floor =
             self.cursor.floor.max(Some(last_end + i128::from(self.spec.window.closed.right())));
@@ -248,11 +252,11 @@ impl<S: Statistic> HoppingWindow<S> {
                     "one call would complete {ends_left} windows; use a longer every, or advance in smaller steps"
                 );
             }
-            let time = if by_rows { Time::Int(end as i64) } else { Time::Nanos(end) };
             let (is_full, result) =
                 self.store.result(&self.spec.rules, &reach, self.cursor.rows - 1);
             if is_full || self.cursor.was_full || by_rows {
-                results.push((time, result.or_else(|fault| self.excuse(fault, end, time))?));
+                let result = result.or_else(|fault| self.excuse(fault, end, until))?;
+                results.push((self.time(end), result));
             }
             let is_over = !is_full && newest < self.ruler.earliest(&reach) && !by_rows;
             (self.cursor.was_full, self.cursor.next) =
@@ -262,12 +266,17 @@ impl<S: Statistic> HoppingWindow<S> {
     }
 
     /// An overflow is an error the first time only, or no later window could ever be reported.
-    fn excuse(&mut self, fault: Error, end: i128, time: Time) -> Result<Output<S>> {
+    fn excuse(&mut self, fault: Error, end: i128, until: i128) -> Result<Output<S>> {
         if self.excused >= Some(end) {
             return Ok(self.spec.rules.missing());
         }
-        self.excused = Some(end);
-        Err(Error::new(ErrorKind::Overflow, format!("in the window that ends at {time}: {fault}")))
+        self.excused = Some(until);
+        Err(error!(Overflow, "in the window that ends at {}: {fault}", self.time(end)))
+    }
+
+    /// The time under which the window that ends at `end` is reported.
+    fn time(&self, end: i128) -> Time {
+        if self.spec.window.needs_times() { Time::Nanos(end) } else { Time::Int(end as i64) }
     }
 
     /// Drops what lies before the last window that was looked at.

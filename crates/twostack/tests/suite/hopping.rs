@@ -165,3 +165,22 @@ fn the_row_that_completes_a_window_does_not_change_its_type() {
         assert_eq!(push(1.into(), 21), Ok(vec![(second(20), Value::Float(0.5))]));
     }
 }
+
+#[test]
+fn one_retry_passes_every_overflow_of_its_call_and_no_other() {
+    let mut sums = HoppingWindow::new(Stat::sum(), lasting("50s"), lasting("10s")).unwrap();
+    for now in [1, 2] {
+        sums.push(Row::new(i64::MAX).at(second(now))).unwrap();
+    }
+    let missing = |ends: &[i64]| Ok(ends.iter().map(|&it| (second(it), Value::Missing)).collect());
+    let before = sums.to_bytes();
+    assert_refused(sums.advance(second(20)), &["overflow", "00:00:10"]);
+    assert_eq!(sums.to_bytes(), before);
+    assert_eq!(sums.advance(second(20)), missing(&[10, 20]));
+
+    assert_refused(sums.advance(second(50)), &["overflow", "00:00:30"]);
+    assert_eq!(sums.advance(second(30)), missing(&[30]));
+    let row = || Row::new(0).at(second(51));
+    assert_refused(sums.push(row()), &["overflow", "00:00:40"]);
+    assert_eq!(sums.push(row()), missing(&[40, 50]));
+}
