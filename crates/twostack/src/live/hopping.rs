@@ -86,9 +86,7 @@ impl<S: Statistic> HoppingWindow<S> {
                 (Motion::new(&timed)?, Some(*rows))
             }
             (Motion::Times(ruler), Extent::Duration(length)) if !ruler.is_span() => {
-                let on_wall_clock = length.days != 0
-                    && window.zone.as_ref().is_some_and(|zone| zone.name() != "UTC");
-                (spec.motion.clone(), length.fixed_nanos().filter(|_| !on_wall_clock))
+                (spec.motion.clone(), window.fixed_length(*length))
             }
             _ => refuse!(
                 Value,

@@ -54,15 +54,26 @@ impl Zone {
 
     /// The most that the clock has ever been moved at once, in nanoseconds.
     pub(super) fn largest_change(&self) -> i128 {
+        i128::from(self.changes().max().unwrap_or(0)) * SECOND
+    }
+
+    /// Whether the clock has never been moved.
+    pub(super) fn is_steady(&self) -> bool {
+        self.changes().all(|size| size == 0)
+    }
+
+    /// The size of each move of the clock, in seconds.
+    fn changes(&self) -> impl Iterator<Item = i32> {
         // The rules repeat for ever; the year 2100 is past the last one that differs.
         let changes = self
             .rules
             .following(Timestamp::MIN)
             .take_while(|t| t.timestamp().as_second() < 4_102_444_800);
         let mut offset = self.rules.to_offset(Timestamp::MIN);
-        let size =
-            |new: Offset| (new.seconds() - std::mem::replace(&mut offset, new).seconds()).abs();
-        i128::from(changes.map(|change| change.offset()).map(size).max().unwrap_or(0)) * SECOND
+        let size = move |new: Offset| {
+            (new.seconds() - std::mem::replace(&mut offset, new).seconds()).abs()
+        };
+        changes.map(|change| change.offset()).map(size)
     }
 
     /// The instant `by` after `nanos`: months and days on the wall clock, then the fixed part.

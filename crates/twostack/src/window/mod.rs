@@ -215,6 +215,12 @@ impl Window {
         matches!(self.extent, Extent::Duration(_) | Extent::Span(_))
     }
 
+    /// The length of `duration` in nanoseconds, if that is the same at all times in this window's zone.
+    pub(crate) fn fixed_length(&self, duration: Duration) -> Option<i128> {
+        let is_steady = duration.days == 0 || self.zone.as_ref().is_none_or(Zone::is_steady);
+        duration.fixed_nanos().filter(|_| is_steady)
+    }
+
     /// `min_periods`, or its default.
     pub(crate) fn least(&self) -> u64 {
         self.min_periods.unwrap_or(match self.extent {

@@ -72,10 +72,8 @@ impl Ruler {
     }
 
     pub(super) fn duration(window: &Window, length: Duration, offset: Duration) -> Result<Self> {
-        let zone = window.zone.as_ref().filter(|_| window.has_calendar_units());
-        let change = zone.map_or(0, Zone::largest_change);
-        if let (0, Some(length), Some(offset)) =
-            (change, length.fixed_nanos(), offset.fixed_nanos())
+        if let (Some(length), Some(offset)) =
+            (window.fixed_length(length), window.fixed_length(offset))
         {
             let right = 2 * offset + if window.center { length } else { 0 };
             return Ok(Self::new(window, Measure::Fixed { left: right - 2 * length, right }));
@@ -99,6 +97,8 @@ impl Ruler {
             days: edge.days + offset.days,
             nanos: edge.nanos + offset.nanos,
         });
+        let zone = window.zone.clone().unwrap_or_else(Zone::utc);
+        let change = zone.largest_change();
         // A step can go back by the clock change it starts in, the one it lands in, and, when a
         // month's end is clamped, a day.
         let setback = match (left.months, left.days) {
@@ -107,7 +107,7 @@ impl Ruler {
             _ => 2 * change + DAY,
         };
         let calendar = Calendar {
-            zone: zone.cloned().unwrap_or_else(Zone::utc),
+            zone,
             looks_ahead: offset.nominal_nanos() > 0 || window.center,
             left,
             right,

@@ -184,3 +184,14 @@ fn one_retry_passes_every_overflow_of_its_call_and_no_other() {
     assert_refused(sums.push(row()), &["overflow", "00:00:40"]);
     assert_eq!(sums.push(row()), missing(&[40, 50]));
 }
+
+#[test]
+fn a_day_is_a_fixed_interval_in_any_zone_whose_clock_never_changes() {
+    let daily = |zone| HoppingWindow::new(Stat::sum(), lasting("1d").tz(zone)?, lasting("1d"));
+    for zone in ["UTC", "Etc/UTC", "Z", "+00:00", "+02:00"] {
+        let mut sums = daily(zone).unwrap();
+        sums.push(Row::new(1).at(second(5))).unwrap();
+        assert_eq!(sums.advance(second(86_400)), Ok(vec![(second(86_400), Value::Int(1))]));
+    }
+    assert_refused(daily("Europe/Paris"), &["1d", "24h"]);
+}
