@@ -140,6 +140,9 @@ impl<S: Statistic> KeyedWindow<S> {
     }
 
     /// The result for `key` at the latest time of all the keys. An unknown key's window is empty.
+    ///
+    /// It changes no later result. Without `lateness`, it takes amortized O(d) for a key whose rows
+    /// come d of them behind that time.
     pub fn eval(&mut self, key: &[u8]) -> Result<Output<S>> {
         match self.tracks.get_mut(key) {
             Some(track) => track.eval(&self.spec, self.past.clock),

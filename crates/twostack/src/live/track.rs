@@ -13,6 +13,13 @@ pub(super) struct Track<R: Rules> {
     pub frame: Frame<R::Entry>,
     /// The key of the latest time so far.
     pub clock: Option<i128>,
+    cache: Cache<R>,
+    /// For windows later than the clock. Moving one cache there and back would cost O(w) each way.
+    ahead: Option<Box<Cache<R>>>,
+}
+
+/// The work done for the last window that was asked for.
+struct Cache<R: Rules> {
     /// No row below this number, or for a time window below this key, is needed any more.
     horizon: i128,
     engine: Option<R::Engine>,
@@ -31,7 +38,7 @@ impl<R: Rules> Clone for Track<R> {
 
 impl<R: Rules> Track<R> {
     pub(super) fn new(frame: Frame<R::Entry>, clock: Option<i128>) -> Self {
-        Self { frame, clock, horizon: i128::MIN, engine: None, late: None }
+        Self { frame, clock, cache: Cache::new(), ahead: None }
     }
 
     #[inline(always)]
@@ -43,8 +50,14 @@ impl<R: Rules> Track<R> {
         // A row that was refused before it was added has touched no cache.
         if (end, clock) != (self.frame.end(), self.clock) {
             self.frame.truncate(end);
-            (self.clock, self.horizon, self.engine, self.late) = (clock, i128::MIN, None, None);
+            self.clock = clock;
+            self.drop_caches();
         }
+    }
+
+    #[cold]
+    fn drop_caches(&mut self) {
+        (self.cache, self.ahead) = (Cache::new(), None);
     }
 
     /// Fails unless a row may still come at `key`.
@@ -70,19 +83,69 @@ impl<R: Rules> Track<R> {
     ) -> Result<R::Output> {
         if self.frame.end() == 0 {
             // The first row may have settled how the statistic is computed.
-            (self.engine, self.late) = (None, None);
+            self.drop_caches();
         }
         self.frame.push(entry, key);
         self.clock = self.clock.max(key);
-        self.eval(spec, self.clock)
+        let result = self.cache.eval(spec, &mut self.frame, self.clock);
+        self.bring_along(spec);
+        result
     }
 
-    /// The result at the time `at`, which may be ahead of the clock.
-    #[inline(always)]
+    /// The result at the time `at`, or at the clock if that is later.
     pub(super) fn eval(&mut self, spec: &Spec<R>, at: Option<i128>) -> Result<R::Output> {
-        let Some(span) = self.locate(spec, at) else {
+        let cache = match at > self.clock {
+            true => self.ahead.get_or_insert_with(|| Box::new(Cache::new())),
+            false => &mut self.cache,
+        };
+        cache.eval(spec, &mut self.frame, at.max(self.clock))
+    }
+
+    /// Moves the clock on, if `key` is later.
+    pub(super) fn advance(&mut self, spec: &Spec<R>, key: i128) {
+        self.clock = self.clock.max(Some(key));
+        self.cache.advance(spec, &mut self.frame, self.clock);
+        self.bring_along(spec);
+    }
+
+    /// Makes `ahead` let go of the rows that `commit` will drop, once the clock has overtaken it.
+    #[inline(always)]
+    fn bring_along(&mut self, spec: &Spec<R>) {
+        if let Some(ahead) = self.ahead.as_mut().filter(|it| it.horizon < self.cache.horizon) {
+            ahead.advance(spec, &mut self.frame, self.clock);
+        }
+    }
+
+    /// Whether `row` lies before the last window and all later ones.
+    #[inline(always)]
+    pub(super) fn is_past(&self, row: i64) -> bool {
+        self.frame.keys.front().map_or(row.into(), |_| self.frame.key(row)) < self.cache.horizon
+    }
+
+    /// Drops the rows that the last window has left behind for good.
+    #[inline(always)]
+    pub(super) fn commit(&mut self) {
+        let horizon = self.cache.horizon;
+        self.frame.evict(|row, key| key.map_or(row.into(), |&key| key) < horizon);
+    }
+}
+
+impl<R: Rules> Cache<R> {
+    fn new() -> Self {
+        Self { horizon: i128::MIN, engine: None, late: None }
+    }
+
+    /// The result at the time `at`.
+    #[inline(always)]
+    fn eval(
+        &mut self,
+        spec: &Spec<R>,
+        frame: &mut Frame<R::Entry>,
+        at: Option<i128>,
+    ) -> Result<R::Output> {
+        let Some(span) = self.locate(spec, frame, at) else {
             let late = self.late.get_or_insert_with(|| Box::new(Late::new(&spec.rules)));
-            return late.eval(&spec.rules, &self.frame);
+            return late.eval(&spec.rules, frame);
         };
         let grid = if let Motion::Rows(grid) = &spec.motion {
             Some(grid).filter(|grid| grid.is_chunked())
@@ -90,21 +153,26 @@ impl<R: Rules> Track<R> {
             None
         };
         let engine = self.engine.get_or_insert_with(|| spec.rules.engine());
-        spec.rules.eval(engine, &View { rows: &self.frame.rows, span, grid })
+        spec.rules.eval(engine, &View { rows: &frame.rows, span, grid })
     }
 
-    /// Moves the clock on, if `key` is later.
-    pub(super) fn advance(&mut self, spec: &Spec<R>, key: i128) {
-        self.clock = self.clock.max(Some(key));
-        if let (Some(span), Some(engine)) = (self.locate(spec, self.clock), &mut self.engine) {
-            spec.rules.release(engine, &View { rows: &self.frame.rows, span, grid: None });
+    /// Lets go of the rows before the window at `at`.
+    #[inline(never)]
+    fn advance(&mut self, spec: &Spec<R>, frame: &mut Frame<R::Entry>, at: Option<i128>) {
+        if let (Some(span), Some(engine)) = (self.locate(spec, frame, at), &mut self.engine) {
+            spec.rules.release(engine, &View { rows: &frame.rows, span, grid: None });
         }
     }
 
     /// Finds the window at `at`: as a span, or for rows out of order in the store of `late`.
     #[inline(always)]
-    fn locate(&mut self, spec: &Spec<R>, at: Option<i128>) -> Option<Span> {
-        let held = self.frame.rows.held();
+    fn locate(
+        &mut self,
+        spec: &Spec<R>,
+        frame: &mut Frame<R::Entry>,
+        at: Option<i128>,
+    ) -> Option<Span> {
+        let held = frame.rows.held();
         let (ruler, at) = match (&spec.motion, at) {
             (Motion::Times(ruler), Some(at)) => (ruler, at),
             (Motion::Times(_), None) => return Some(Span::new(held.end, held.end, held.end)),
@@ -117,26 +185,13 @@ impl<R: Rules> Track<R> {
         let reach = ruler.reach(at);
         self.horizon = ruler.earliest(&reach);
         if spec.lateness.is_none() {
-            return Some(self.frame.locate(&reach));
+            return Some(frame.locate(&reach));
         }
         // It is out while it slides, so that a panic cannot leave it half changed.
         let mut late = self.late.take().unwrap_or_else(|| Box::new(Late::new(&spec.rules)));
-        late.slide(&spec.rules, &self.frame, &reach, spec.window.first_row as i64);
+        late.slide(&spec.rules, frame, &reach, spec.window.first_row as i64);
         self.late = Some(late);
         None
-    }
-
-    /// Whether `row` lies before the last window and all later ones.
-    #[inline(always)]
-    pub(super) fn is_past(&self, row: i64) -> bool {
-        self.frame.keys.front().map_or(row.into(), |_| self.frame.key(row)) < self.horizon
-    }
-
-    /// Drops the rows that the last window has left behind for good.
-    #[inline(always)]
-    pub(super) fn commit(&mut self) {
-        let horizon = self.horizon;
-        self.frame.evict(|row, key| key.map_or(row.into(), |&key| key) < horizon);
     }
 }
 

@@ -179,3 +179,30 @@ fn a_refused_row_costs_the_next_one_nothing() {
     });
     assert_eq!(costs[1], costs[0]);
 }
+
+#[test]
+fn looking_at_a_key_that_lags_costs_its_rows_nothing() {
+    /// The combines of all the pushes, and of all the looks.
+    fn costs(mut keyed: KeyedWindow<Concat>, looks: bool) -> (usize, usize) {
+        let (mut in_pushes, mut in_looks) = (0, 0);
+        Concat::take_combines();
+        for now in 0..1000 {
+            keyed.push(b"ahead", Row::of(Some("")).at(second(now + 4))).unwrap();
+            let pushed = keyed.push(b"behind", Row::of(Some("x")).at(second(now))).unwrap();
+            assert_eq!(pushed.unwrap().len() as i64, 300.min(now + 1));
+            in_pushes += Concat::take_combines();
+            if looks {
+                let seen = keyed.eval(b"behind").unwrap();
+                assert_eq!(seen.unwrap().len() as i64, 296.min(now + 1));
+                in_looks += Concat::take_combines();
+            }
+        }
+        (in_pushes, in_looks)
+    }
+    let plain = KeyedWindow::new(Concat, lasting("300s")).unwrap();
+    for keyed in [plain.clone().lateness("5s".parse().unwrap()).unwrap(), plain] {
+        let (in_pushes, in_looks) = costs(keyed.clone(), true);
+        assert_eq!(in_pushes, costs(keyed, false).0);
+        assert!(in_looks < 15 * 1000, "{in_looks}");
+    }
+}

@@ -241,3 +241,43 @@ fn memory_follows_the_rows_in_the_window() {
         assert_eq!(live.rows_held(), 50);
     }
 }
+
+#[test]
+fn looking_at_a_key_gives_its_window_at_the_latest_time_and_changes_no_later_bit() {
+    for (seed, mut rng, shape, table) in scenarios(150).skip(LONG) {
+        let (Axis::Instants(_, nanos), true) = (shape.axis, shape.is_timed()) else { continue };
+        let lateness = if rng.bool() { rng.i64(1..12) } else { 0 };
+        let lead = if let Length::Calendar(..) = shape.length { 7200 } else { rng.i64(1..9) };
+        let clocks = Vec::from_iter(shape.ticks.iter().map(|tick| tick + lead));
+        let shape = shape.at(shape.ticks.iter().map(|tick| tick - rng.i64(0..=lateness)).collect());
+        let window_at = |row: usize| {
+            let mut sorted = Vec::from_iter(0..=row);
+            sorted.sort_by_key(|&row| shape.ticks[row]);
+            shape.within(&sorted, clocks[row])
+        };
+        let looks: Vec<_> = (0..60).map(|row| rng.bool().then(|| window_at(row))).collect();
+        for case in table.cases() {
+            let mut watched = KeyedWindow::new(case.stat.clone(), shape.window()).unwrap();
+            if lateness > 0 {
+                let allowed = twostack::Duration::from_nanos(i128::from(lateness) * nanos);
+                watched = watched.lateness(allowed).unwrap();
+            }
+            // A row that lags this far keeps every key from being forgotten.
+            let long_ago = table.row(&case, 0).at(shape.time(clocks[0] - 100_000_000));
+            watched.advance(shape.time(clocks[0])).unwrap();
+            watched.push(b"old", long_ago).unwrap();
+            let mut alone = watched.clone();
+            for (row, look) in looks.iter().enumerate() {
+                let [got, wanted] = [&mut watched, &mut alone].map(|keyed| {
+                    keyed.advance(shape.time(clocks[row])).unwrap();
+                    keyed.push(b"key", shape.row(&table, &case, row)).unwrap()
+                });
+                assert_bits(&[got], &[wanted], (seed, &case, row));
+                if let Some(members) = look {
+                    let wanted = shape.question(&table, members, row).answer(&case);
+                    wanted.check(&watched.eval(b"key").unwrap(), (seed, &case, row));
+                }
+            }
+        }
+    }
+}
