@@ -71,7 +71,7 @@ impl Sealed for Stat {
                 Ok(None)
             }
             Some((number, kind)) => {
-                seen.kind = Type::join(seen.kind, Some(kind));
+                seen.widen(kind);
                 Ok(Some(number))
             }
             None if matches!(value, Value::Missing) => Ok(None),
@@ -116,8 +116,11 @@ impl Builtin {
         &self.methods[usize::from(self.seen.paired == Some(true))]
     }
 
-    pub(super) fn result_type(&self) -> Type {
-        self.stat.yields().result(self.seen.kind.unwrap_or(Type::Float))
+    /// The type of the results, or `None` if each is whichever of int64 and uint64 holds it.
+    #[inline(always)]
+    pub(super) fn result_type(&self) -> Option<Type> {
+        let kind = self.stat.yields().result(self.seen.kind.unwrap_or(Type::Float));
+        (kind != Type::UInt || !self.seen.both_signs).then_some(kind)
     }
 
     fn bag(&self) -> Bag {
@@ -143,11 +146,11 @@ impl Builtin {
         let has_nan =
             has_nan || matches!(current.entry, Some(Cell::Nan)) && self.method().uses_current();
         let poisoned = has_nan && self.stat.yields() != Yields::Count;
-        Value::result(
-            if poisoned { Number::NAN } else { number },
-            self.result_type(),
-            self.origin + current.row,
-        )
+        let number = if poisoned { Number::NAN } else { number };
+        let kind = self.result_type().unwrap_or_else(|| {
+            if number.to_integer() > i64::MAX.into() { Type::UInt } else { Type::Int }
+        });
+        Value::result(number, kind, self.origin + current.row)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Feeds a live window whole columns, through the array kernels.
 
 use super::frame::Frame;
-use super::rules::{Motion, Rules, Sealed, Seen};
+use super::rules::{Motion, Rules, Sealed};
 use super::track::Track;
 use super::{LiveWindow, Row};
 use crate::batch::column_type;
@@ -77,14 +77,17 @@ impl LiveWindow {
         let kind = Type::join(Some(rows.values.kind()), rows.other.as_ref().map(Column::kind));
         self.atomically(|this| {
             let rules = &mut this.spec.rules;
-            let seen = rules.with_columns(rows.other.is_some())?;
+            let mut seen = rules.with_columns(rows.other.is_some())?;
             rules.stat.check_input(kind.unwrap_or(Type::Float))?;
-            let joined = Type::join(seen.kind, kind);
             if len > 0 {
-                rules.set_seen(Seen { kind: joined, ..seen });
+                rows.other.iter().chain([&rows.values]).for_each(|it| seen.widen(it.kind()));
+                rules.set_seen(seen);
             }
-            let output_type = column_type(rules.stat.yields(), rules.result_type(), rows.nulls);
-            let mut fast = joined == kind && this.spec.lateness.is_none();
+            // No integer column holds both signs and all 64 bits.
+            let result = rules.result_type();
+            let output_type =
+                column_type(rules.stat.yields(), result.unwrap_or(Type::Float), rows.nulls);
+            let mut fast = seen.kind == kind && result.is_some() && this.spec.lateness.is_none();
 
             // Rows go one by one until no window reaches back to those from before the call.
             let (start, timed) = (this.track.frame.end(), this.spec.window.needs_times());

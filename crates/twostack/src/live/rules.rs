@@ -33,7 +33,21 @@ pub type Output<S> = <<S as Sealed>::Rules as Rules>::Output;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Seen {
     pub kind: Option<Type>,
+    /// Whether `kind` is unsigned though there have been signed integers too.
+    pub both_signs: bool,
     pub paired: Option<bool>,
+}
+
+impl Seen {
+    /// Takes in a value of the given type.
+    #[inline(always)]
+    pub(super) fn widen(&mut self, kind: Type) {
+        if self.kind != Some(kind) {
+            let signed = self.both_signs || self.kind == Some(Type::Int) || kind == Type::Int;
+            self.kind = Type::join(self.kind, Some(kind));
+            self.both_signs = signed && self.kind == Some(Type::UInt);
+        }
+    }
 }
 
 /// One window of a ring of rows.

@@ -1,7 +1,7 @@
 //! Live and keyed windows give the bits of the array call, however they are fed.
 
 use fastrand::Rng;
-use twostack::live::{KeyedWindow, LiveWindow, Row};
+use twostack::live::{KeyedWindow, LiveWindow, Row, Rows};
 use twostack::{Rolling, Stat, TimeUnit, Times, Value};
 
 use crate::support::*;
@@ -279,5 +279,29 @@ fn looking_at_a_key_gives_its_window_at_the_latest_time_and_changes_no_later_bit
                 }
             }
         }
+    }
+}
+
+#[test]
+fn a_mix_of_signed_and_unsigned_integers_has_exact_results_of_either_sign() {
+    let values = [Value::UInt(1), Value::Int(-3), Value::UInt(u64::MAX), Value::Int(-1)];
+    let wanted =
+        [Value::UInt(1), Value::Int(-2), Value::UInt(u64::MAX - 3), Value::UInt(u64::MAX - 1)];
+    let mut live = LiveWindow::new(Stat::sum(), lasting("2s")).unwrap();
+    for (now, (value, wanted)) in (0..).zip(values.into_iter().zip(wanted)) {
+        assert_eq!(live.push(Row::new(value).at(second(now))), Ok(wanted));
+        live = LiveWindow::from_bytes(&live.to_bytes()).unwrap();
+    }
+    assert_eq!(live.push(Row::new(0_u64).at(second(4))), Ok(Value::Int(-1)));
+    assert_eq!(live.push(Row::new(i64::MIN).at(second(5))), Ok(Value::Int(i64::MIN)));
+    assert_refused(live.push(Row::new(-1).at(second(6))), &["overflow"]);
+
+    // No integer column holds both signs and all 64 bits.
+    for nulls in [true, false] {
+        let mut least = LiveWindow::new(Stat::min(), rows(2)).unwrap();
+        least.push(Row::new(-1)).unwrap();
+        let results = least.extend(&Rows::new(&[7_u64; 200]).nulls(nulls)).unwrap();
+        assert_eq!([results.get(0), results.get(199)], [Value::Float(-1.0), Value::Float(7.0)]);
+        assert_eq!(least.push(Row::new(-5)), Ok(Value::Int(-5)));
     }
 }

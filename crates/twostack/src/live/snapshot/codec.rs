@@ -26,13 +26,15 @@ pub(super) trait Decode<R: Rules> {
     fn pane(&mut self, rules: &R, item: Item) -> Result<(R::Pane, u64)>;
 }
 
-const KINDS: [(Type, Kind); 6] = [
-    (Type::Bool, Kind::Bool),
-    (Type::Int, Kind::Int),
-    (Type::UInt, Kind::UInt),
-    (Type::Float32, Kind::Float32),
-    (Type::Float, Kind::Float),
-    (Type::Text, Kind::Text),
+/// Each type, with whether it stands for integers of both signs.
+const KINDS: [((Type, bool), Kind); 7] = [
+    ((Type::Bool, false), Kind::Bool),
+    ((Type::Int, false), Kind::Int),
+    ((Type::UInt, false), Kind::UInt),
+    ((Type::Float32, false), Kind::Float32),
+    ((Type::Float, false), Kind::Float),
+    ((Type::Text, false), Kind::Text),
+    ((Type::UInt, true), Kind::Integers),
 ];
 
 /// The codec of the built-in statistics.
@@ -40,7 +42,8 @@ pub(super) struct Plain;
 
 impl Encode<Builtin> for Plain {
     fn stat(&self, rules: &Builtin) -> Option<format::Stat> {
-        let Seen { kind, paired } = rules.seen();
+        let Seen { kind, both_signs, paired } = rules.seen();
+        let kind = kind.map(|kind| (kind, both_signs));
         let kind = KINDS.iter().find(|pair| Some(pair.0) == kind).map(|pair| pair.1);
         Some(format::Stat {
             name: rules.stat.name().to_owned(),
@@ -93,10 +96,9 @@ impl Decode<Builtin> for Plain {
         let stat = name.parse().and_then(|stat| options.iter().try_fold(stat, set));
         let mut spec = stat.and_then(|stat| Spec::new(stat, window)).map_err(corrupt)?;
         paired.map(|paired| spec.rules.with_columns(paired)).transpose().map_err(corrupt)?;
-        spec.rules.set_seen(Seen {
-            kind: KINDS.iter().find(|pair| Some(pair.1) == kind).map(|pair| pair.0),
-            paired,
-        });
+        let (kind, both_signs) =
+            KINDS.iter().find(|pair| Some(pair.1) == kind).map(|pair| pair.0).unzip();
+        spec.rules.set_seen(Seen { kind, both_signs: both_signs == Some(true), paired });
         Ok(spec)
     }
 

@@ -39,6 +39,8 @@ pub(super) enum Kind {
     Float32,
     Float,
     Text,
+    /// Signed and unsigned integers.
+    Integers,
 }
 
 #[derive(Serialize, Deserialize)]
