@@ -25,6 +25,7 @@ mod writer;
 use std::borrow::Borrow;
 use std::fmt;
 
+pub(crate) use column::Cell as ColumnCell;
 pub use column::Column;
 pub(crate) use finish::column_type;
 pub(crate) use folds::Folds;

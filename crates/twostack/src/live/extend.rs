@@ -1,13 +1,15 @@
 //! Feeds a live window whole columns, through the array kernels.
 
+use super::builtin::Builtin;
+use super::engine::Cell;
 use super::frame::Frame;
 use super::rules::{Motion, Rules, Sealed};
 use super::track::Track;
 use super::{LiveWindow, Row};
-use crate::batch::column_type;
+use crate::batch::{ColumnCell, column_type};
 use crate::error::refuse;
 use crate::value::Type;
-use crate::{Column, ErrorKind, Output, Request, Result, Rolling, Stat, Times};
+use crate::{Column, ErrorKind, Output, Request, Result, Rolling, Stat, Time, Times};
 
 /// Columns to [`extend`](LiveWindow::extend) a live window with.
 #[derive(Clone, Debug)]
@@ -39,15 +41,22 @@ impl<'a> Rows<'a> {
         Self { nulls, ..self }
     }
 
-    fn row(&self, index: usize, timed: bool) -> Result<Row> {
-        let time =
-            self.times.as_ref().filter(|_| timed).map(|times| times.get(index)).transpose()?;
-        Ok(Row {
-            position: None,
-            value: self.values.get(index),
-            other: self.other.as_ref().map(|other| other.get(index)),
-            time,
-        })
+    /// The time of a row, if the window has a use for it.
+    fn time(&self, index: usize, motion: &Motion) -> Result<Option<Time>> {
+        let times = self.times.as_ref().filter(|_| matches!(motion, Motion::Times(_)));
+        times.map(|times| times.get(index)).transpose()
+    }
+
+    /// What a window stores of a row, once the columns' types have passed its checks.
+    fn cell(&self, index: usize, rules: &mut Builtin) -> Result<Cell> {
+        // A column's text is any bytes, which a `Value` cannot hold.
+        if self.values.kind() == Type::Text
+            && let ColumnCell::Text(bytes) = self.values.cell(index)
+        {
+            return Ok(Cell::Text(bytes.into()));
+        }
+        let other = self.other.as_ref().map(|other| other.get(index));
+        Stat::admit(rules, Row { other, ..Row::new(self.values.get(index)) })
     }
 }
 
@@ -90,11 +99,13 @@ impl LiveWindow {
             let mut fast = seen.kind == kind && result.is_some() && this.spec.lateness.is_none();
 
             // Rows go one by one until no window reaches back to those from before the call.
-            let (start, timed) = (this.track.frame.end(), this.spec.window.needs_times());
+            let start = this.track.frame.end();
             let (mut head, mut output) = (Vec::new(), None);
             while head.len() < len && output.is_none() {
-                let row = rows.row(head.len(), timed)?;
-                head.push(this.step(row).map_err(|fault| fault.at_row(head.len()))?);
+                let index = head.len();
+                let time = rows.time(index, &this.spec.motion)?;
+                let result = this.step_with(time, |rules| rows.cell(index, rules));
+                head.push(result.map_err(|fault| fault.at_row(index))?);
                 let (left, held) = (len - head.len(), this.rows_held());
                 if fast && left > held + 64 && (held == head.len() || this.track.is_past(start - 1))
                 {
@@ -129,9 +140,8 @@ impl LiveWindow {
             outputs => outputs?.pop(),
         };
 
-        let (last, timed) = (rows.values.len() - 1, window.needs_times());
-        let motion = &self.spec.motion;
-        let key = |index: usize| motion.key(rows.row(index, timed)?.time);
+        let (last, motion) = (rows.values.len() - 1, &self.spec.motion);
+        let key = |index: usize| motion.key(rows.time(index, motion)?);
         let (clock, mut first) = (key(last)?, last);
         match (motion, clock) {
             (Motion::Rows(grid), _) => {
@@ -146,7 +156,7 @@ impl LiveWindow {
         }
         let mut frame = Frame::new(start + first as i64);
         for index in first..=last {
-            frame.push(Stat::admit(&mut self.spec.rules, rows.row(index, timed)?)?, key(index)?);
+            frame.push(rows.cell(index, &mut self.spec.rules)?, key(index)?);
         }
         self.track = Track::new(frame, clock);
         Ok(output)

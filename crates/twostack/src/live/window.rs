@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::frame::Frame;
-use super::rules::{Motion, Output, Rules, Spec, Statistic};
+use super::rules::{Entry, Motion, Output, Rules, Spec, Statistic};
 use super::track::Track;
 use super::{Row, attempt};
 use crate::error::refuse;
@@ -110,10 +110,23 @@ impl<S: Statistic> LiveWindow<S> {
     }
 
     #[inline(always)]
-    pub(super) fn step(&mut self, row: Row<S::Value<'_>>) -> Result<Output<S>> {
-        let key = self.spec.motion.key(row.time)?;
+    fn step(&mut self, row: Row<S::Value<'_>>) -> Result<Output<S>> {
+        self.step_with(
+            row.time,
+            #[inline(always)]
+            |rules| S::admit(rules, row),
+        )
+    }
+
+    #[inline(always)]
+    pub(super) fn step_with(
+        &mut self,
+        time: Option<Time>,
+        admit: impl FnOnce(&mut S::Rules) -> Result<Entry<S>>,
+    ) -> Result<Output<S>> {
+        let key = self.spec.motion.key(time)?;
         self.track.check(&self.spec, key)?;
-        let entry = S::admit(&mut self.spec.rules, row)?;
+        let entry = admit(&mut self.spec.rules)?;
         self.track.push(&self.spec, entry, key)
     }
 

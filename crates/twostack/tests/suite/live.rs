@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use twostack::live::{KeyedWindow, LiveWindow, Row, Rows};
-use twostack::{Rolling, Stat, TimeUnit, Times, Value};
+use twostack::{Column, Rolling, Stat, TimeUnit, Times, Value};
 
 use crate::support::*;
 
@@ -303,5 +303,19 @@ fn a_mix_of_signed_and_unsigned_integers_has_exact_results_of_either_sign() {
         let results = least.extend(&Rows::new(&[7_u64; 200]).nulls(nulls)).unwrap();
         assert_eq!([results.get(0), results.get(199)], [Value::Float(-1.0), Value::Float(7.0)]);
         assert_eq!(least.push(Row::new(-5)), Ok(Value::Int(-5)));
+    }
+}
+
+#[test]
+fn extend_compares_text_as_bytes() {
+    let bytes = Vec::from_iter(0x80..=0xff_u8);
+    let texts = |len| Column::text_with(len, |row| Some(&bytes[row % 128..][..1]));
+    for (stat, len) in
+        [(Stat::distinct(), 5), (Stat::distinct(), 256), (Stat::approx_distinct(), 256)]
+    {
+        let wanted = Rolling::new(rows(4)).compute(stat.clone(), texts(len)).unwrap();
+        let mut live = LiveWindow::new(stat, rows(4)).unwrap();
+        assert_eq!(live.extend(&Rows::new(texts(len))), Ok(wanted));
+        assert_eq!(live.push(Row::new("\u{fffd}")), Ok(Value::Int(4)));
     }
 }
