@@ -213,7 +213,7 @@ impl<'a> Rolling<'a> {
             };
             let series = StateSeries(aggregate, unit);
             let (mut fold, least) = (Fold::new(&series), self.window.least());
-            let mut results = Vec::with_capacity(len);
+            let mut results = room_for(len)?;
             let mut report = |(count, state): (u64, A::State)| {
                 let kept = (layout.index_at(results.len()) % layout.rows).is_multiple_of(self.step);
                 results.push((kept && count >= least).then(|| aggregate.finalize(&state)));
@@ -239,6 +239,7 @@ impl<'a> Rolling<'a> {
         len: usize,
         then: impl FnOnce(&Layout, &Spans<'_>, Cpu, &Workers<'_>) -> Result<R>,
     ) -> Result<R> {
+        check_room(len)?;
         let rows = self.series_len.unwrap_or(len);
         if !len.is_multiple_of(rows) {
             refuse!(
@@ -257,6 +258,24 @@ impl<'a> Rolling<'a> {
         let layout = Layout::new(len, rows, &self.keys, cpu, &workers)?;
         then(&layout, &Spans::new(&shape, self.times.as_ref(), &layout, cpu)?, cpu, &workers)
     }
+}
+
+/// An empty vector with room for the results of `len` rows.
+fn room_for<T>(len: usize) -> Result<Vec<T>> {
+    let mut results = Vec::new();
+    if results.try_reserve_exact(len).is_err() {
+        refuse!(Value, "the results of {len} rows do not fit in memory; take the rows in parts");
+    }
+    Ok(results)
+}
+
+/// Fails if there cannot be a result for each of `len` rows. Values that a function gives take no
+/// memory themselves, so there may be any number of them.
+pub(crate) fn check_room(len: usize) -> Result<()> {
+    if u32::try_from(len.saturating_mul(size_of::<f64>())).is_err() {
+        std::hint::black_box(room_for::<f64>(len)?);
+    }
+    Ok(())
 }
 
 impl fmt::Debug for Rolling<'_> {

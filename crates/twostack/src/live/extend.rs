@@ -6,7 +6,7 @@ use super::frame::Frame;
 use super::rules::{Motion, Rules, Sealed};
 use super::track::Track;
 use super::{LiveWindow, Row};
-use crate::batch::{ColumnCell, column_type};
+use crate::batch::{ColumnCell, check_room, column_type};
 use crate::error::refuse;
 use crate::value::Type;
 use crate::{Column, ErrorKind, Output, Request, Result, Rolling, Stat, Time, Times};
@@ -82,6 +82,7 @@ impl LiveWindow {
                 other.len()
             );
         }
+        check_room(len)?;
         rows.times.as_ref().map_or(Ok(()), |times| times.check_len(len))?;
         let kind = Type::join(Some(rows.values.kind()), rows.other.as_ref().map(Column::kind));
         self.atomically(|this| {

@@ -110,3 +110,16 @@ fn a_refused_row_leaves_a_live_window_as_it_was() {
     assert_eq!(live.to_bytes(), before);
     assert_eq!(live.push(Row::new(-1).at(second(5))), Ok((i64::MAX - 1).into()));
 }
+
+#[test]
+fn more_rows_than_memory_holds() {
+    let rolling = Rolling::new(rows(2));
+    for len in [usize::MAX, usize::MAX / 32] {
+        let words = [&len.to_string(), "memory"];
+        assert_refused(rolling.aggregate_with(&Concat, len, |_| Some("")), &words);
+        let texts = Column::text_with(len, |_| None);
+        assert_refused(rolling.compute(Stat::count(), texts.clone()), &words);
+        let mut live = LiveWindow::new(Stat::count(), rows(2)).unwrap();
+        assert_refused(live.extend(&Rows::new(texts)), &words);
+    }
+}
