@@ -60,11 +60,6 @@ pub trait Aggregate {
     /// The result that a summary stands for.
     fn finalize(&self, state: &Self::State) -> Self::Output;
 
-    /// Adds a value at the newer end. Override it where a large state can change in place.
-    fn append(&self, state: &mut Self::State, input: &Self::Input) {
-        *state = self.combine(state, &self.unit(input));
-    }
-
     /// This aggregate, with `convert` applied to each value first.
     fn map_input<I, T, F>(self, convert: F) -> MapInput<Self, F, I>
     where
@@ -140,10 +135,6 @@ where
     fn finalize(&self, state: &A::State) -> A::Output {
         self.inner.finalize(state)
     }
-
-    fn append(&self, state: &mut A::State, input: &I) {
-        self.inner.append(state, (self.convert)(input).borrow());
-    }
 }
 
 /// The aggregate that [`Aggregate::map_output`] returns.
@@ -173,10 +164,6 @@ impl<A: Aggregate, O, F: Fn(A::Output) -> O> Aggregate for MapOutput<A, F> {
     fn finalize(&self, state: &A::State) -> O {
         (self.convert)(self.inner.finalize(state))
     }
-
-    fn append(&self, state: &mut A::State, input: &A::Input) {
-        self.inner.append(state, input);
-    }
 }
 
 /// A tuple of aggregates over one input is an aggregate with a tuple of results.
@@ -204,11 +191,6 @@ macro_rules! tuple_aggregate {
 
             fn finalize(&self, state: &Self::State) -> Self::Output {
                 (self.0.finalize(&state.0), $(self.$index.finalize(&state.$index)),*)
-            }
-
-            fn append(&self, state: &mut Self::State, input: &A::Input) {
-                self.0.append(&mut state.0, input);
-                $(self.$index.append(&mut state.$index, input);)*
             }
         }
     };

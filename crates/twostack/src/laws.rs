@@ -17,8 +17,7 @@ impl fmt::Display for Violation {
 
 impl std::error::Error for Violation {}
 
-/// Checks that `empty` is an identity, that `combine` is associative, and that `append` agrees
-/// with `combine`.
+/// Checks that `empty` is an identity, and that `combine` is associative.
 ///
 /// Every way to cut a prefix of `samples` into three runs is tried, so a dozen or two samples are
 /// plenty. `same` says whether two results agree: equality, or a tolerance for floats.
@@ -74,15 +73,11 @@ where
     };
 
     let empty = aggregate.empty();
-    let mut appended = aggregate.empty();
-    for (last, sample) in samples.iter().enumerate() {
-        let end = last + 1;
+    for end in 1..=samples.len() {
         let whole = summarize(&samples[..end]);
         for padded in [aggregate.combine(&empty, &whole), aggregate.combine(&whole, &empty)] {
             agree(&padded, &whole, format_args!("empty is no identity for samples 0..{end}"))?;
         }
-        aggregate.append(&mut appended, sample.borrow());
-        agree(&appended, &whole, format_args!("append departs from combine at sample {last}"))?;
         for second in 2..end {
             for first in 1..second {
                 let [a, b, c] =

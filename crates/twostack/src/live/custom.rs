@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use super::Row;
-use super::rules::{Current, Holder, Rules, Sealed, Statistic, View};
+use super::rules::{Append, Current, Holder, Rules, Sealed, Statistic, View};
 use crate::fold::{Fold, StateSeries};
 use crate::{Aggregate, Result, Window};
 
@@ -62,6 +62,8 @@ impl<A: Aggregate> Aggregate for Custom<A> {
         state.clone()
     }
 }
+
+impl<A: Aggregate> Append for Custom<A> {}
 
 impl<A: Aggregate> Custom<A> {
     fn output(&self, (count, state): &(u64, A::State)) -> Option<A::Output> {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::frame::Frame;
-use super::rules::{Current, Holder, Rules, View};
+use super::rules::{Append, Current, Holder, Rules, View};
 use crate::fold::{Fold, StateSeries};
 use crate::window::Reach;
 use crate::{Aggregate, Result};

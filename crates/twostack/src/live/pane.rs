@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::engine::{Cell, Fields};
+use super::rules::Append;
 use crate::Aggregate;
 use crate::catalogue::{AnyKernel, Method};
 use crate::distinct::Key;
@@ -74,6 +75,32 @@ impl Aggregate for Merger {
         summary
     }
 
+    fn combine(&self, older: &Summary, newer: &Summary) -> Summary {
+        let both = Summary {
+            rows: older.rows + newer.rows,
+            has_nan: older.has_nan | newer.has_nan,
+            ..Summary::default()
+        };
+        match &self.0 {
+            Merging::Kernel(kernel) => Summary {
+                fields: kernel.merge_fields(&older.fields, older.rows, &newer.fields),
+                ..both
+            },
+            Merging::Distinct(precision) => {
+                Summary { distinct: older.distinct.merged(&newer.distinct, *precision), ..both }
+            }
+            Merging::Quantile(_) => {
+                Summary { quantile: older.quantile.merged(&newer.quantile), ..both }
+            }
+        }
+    }
+
+    fn finalize(&self, summary: &Summary) -> Summary {
+        summary.clone()
+    }
+}
+
+impl Append for Merger {
     fn append(&self, summary: &mut Summary, (at, cell): &(i64, Cell)) {
         match &self.0 {
             Merging::Kernel(kernel) if summary.rows == 0 => {
@@ -98,29 +125,5 @@ impl Aggregate for Merger {
         }
         summary.rows += 1;
         summary.has_nan |= matches!(cell, Cell::Nan);
-    }
-
-    fn combine(&self, older: &Summary, newer: &Summary) -> Summary {
-        let both = Summary {
-            rows: older.rows + newer.rows,
-            has_nan: older.has_nan | newer.has_nan,
-            ..Summary::default()
-        };
-        match &self.0 {
-            Merging::Kernel(kernel) => Summary {
-                fields: kernel.merge_fields(&older.fields, older.rows, &newer.fields),
-                ..both
-            },
-            Merging::Distinct(precision) => {
-                Summary { distinct: older.distinct.merged(&newer.distinct, *precision), ..both }
-            }
-            Merging::Quantile(_) => {
-                Summary { quantile: older.quantile.merged(&newer.quantile), ..both }
-            }
-        }
-    }
-
-    fn finalize(&self, summary: &Summary) -> Summary {
-        summary.clone()
     }
 }

@@ -73,14 +73,21 @@ pub enum Holder<M, B> {
     Bag(B),
 }
 
+/// An aggregate that fills a pane a row at a time.
+pub trait Append: Aggregate {
+    /// Adds a row at the newer end. A large state can do that in place.
+    fn append(&self, pane: &mut Self::State, row: &Self::Input) {
+        *pane = self.combine(pane, &self.unit(row));
+    }
+}
+
 pub trait Rules: Clone {
     type Entry: Clone;
     type Output;
     /// A cache of work on a ring of rows, which can be dropped and made anew at any time.
     type Engine;
     type Pane: Clone;
-    type Merger: Aggregate<Input = (i64, Self::Entry), State = Self::Pane, Output = Self::Pane>
-        + Clone;
+    type Merger: Append<Input = (i64, Self::Entry), State = Self::Pane, Output = Self::Pane> + Clone;
     type Bag;
 
     fn engine(&self) -> Self::Engine;

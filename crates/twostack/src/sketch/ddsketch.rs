@@ -140,12 +140,6 @@ impl Aggregate for ApproxQuantile {
         }
     }
 
-    fn append(&self, sketch: &mut QuantileSketch, value: &f64) {
-        if !value.is_nan() {
-            sketch.insert(self.buckets.key(*value));
-        }
-    }
-
     fn combine(&self, older: &QuantileSketch, newer: &QuantileSketch) -> QuantileSketch {
         older.merged(newer)
     }

@@ -232,15 +232,8 @@ impl<T: Item + ?Sized> Aggregate for ApproxDistinct<T> {
     }
 
     fn unit(&self, item: &T) -> DistinctSketch {
-        let mut sketch = self.empty();
-        self.append(&mut sketch, item);
-        sketch
-    }
-
-    fn append(&self, sketch: &mut DistinctSketch, item: &T) {
-        if let Some(hash) = item.stable_hash() {
-            sketch.insert(Code::new(hash, self.precision), self.precision);
-        }
+        let code = item.stable_hash().map(|hash| Code::new(hash, self.precision));
+        DistinctSketch { sparse: Vec::from_iter(code), dense: Vec::new() }
     }
 
     fn combine(&self, older: &DistinctSketch, newer: &DistinctSketch) -> DistinctSketch {
@@ -249,5 +242,35 @@ impl<T: Item + ?Sized> Aggregate for ApproxDistinct<T> {
 
     fn finalize(&self, sketch: &DistinctSketch) -> u64 {
         sketch.estimate(self.precision)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::sealed::Hashed;
+    use super::{Code, DistinctSketch};
+
+    #[test]
+    fn has_its_standard_error_at_every_count() {
+        for count in [3, 30, 300, 3000, 10_000, 30_000, 100_000] {
+            // At small counts the error comes from rare collisions, which take many trials to see.
+            let trials = (300_000 / count).max(100);
+            let miss = |trial: u64| {
+                let mut sketch = DistinctSketch::default();
+                let hashes = (0..count).filter_map(|item: u64| (trial << 32 | item).stable_hash());
+                hashes.for_each(|hash| sketch.insert(Code::new(hash, 12), 12));
+                sketch.estimate(12) as f64 / count as f64 - 1.0
+            };
+            let errors: Vec<_> = (0..trials).map(miss).collect();
+            let bias = errors.iter().sum::<f64>() / trials as f64;
+            let error =
+                (errors.iter().map(|error| error * error).sum::<f64>() / trials as f64).sqrt();
+            // Three standard errors of each measure, at 100 trials.
+            let least = if count >= 30_000 { 0.012 } else { 0.0 };
+            assert!(
+                bias.abs() < 0.005 && (least..0.02).contains(&error),
+                "{count}: {bias}, {error}"
+            );
+        }
     }
 }

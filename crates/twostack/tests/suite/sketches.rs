@@ -7,26 +7,6 @@ use twostack::{Aggregate, Rolling, Stat, Value};
 
 use crate::support::*;
 
-#[test]
-fn hyperloglog_has_its_standard_error_at_every_count() {
-    let counter = ApproxDistinct::<u64>::new(12).unwrap();
-    for count in [3, 30, 300, 3000, 10_000, 30_000, 100_000] {
-        // At small counts the error comes from rare collisions, which take many trials to see.
-        let trials = (300_000 / count).max(100);
-        let miss = |trial: u64| {
-            let mut sketch = counter.empty();
-            (0..count).for_each(|item| counter.append(&mut sketch, &(trial << 32 | item)));
-            counter.finalize(&sketch) as f64 / count as f64 - 1.0
-        };
-        let errors: Vec<_> = (0..trials).map(miss).collect();
-        let bias = errors.iter().sum::<f64>() / trials as f64;
-        let error = (errors.iter().map(|error| error * error).sum::<f64>() / trials as f64).sqrt();
-        // Three standard errors of each measure, at 100 trials.
-        let least = if count >= 30_000 { 0.012 } else { 0.0 };
-        assert!(bias.abs() < 0.005 && (least..0.02).contains(&error), "{count}: {bias}, {error}");
-    }
-}
-
 /// The results of one sketch at every 500th row of a window of 2,000: from the array call, and
 /// then from panes and from the aggregate, which must agree with it.
 fn hops<A: Aggregate<Input = f64>>(stat: Stat, aggregate: A, values: &[f64]) -> Vec<f64>
@@ -37,8 +17,8 @@ where
     let mut panes = HoppingWindow::new(stat, rows(2000), rows(500)).unwrap();
     let hopped = values.iter().flat_map(|&value| panes.push(Row::new(value)).unwrap()).skip(3);
     let compare = |((_, hop), end): ((_, Value), usize)| {
-        let mut sketch = aggregate.empty();
-        values[end - 2000..end].iter().for_each(|value| aggregate.append(&mut sketch, value));
+        let units = values[end - 2000..end].iter().map(|value| aggregate.unit(value));
+        let sketch = units.fold(aggregate.empty(), |all, unit| aggregate.combine(&all, &unit));
         let whole = aggregate.finalize(&sketch).into();
         assert_eq!([hop.to_f64(), whole.to_f64()], [Some(array[end - 1]); 2]);
         array[end - 1]
