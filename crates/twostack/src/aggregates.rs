@@ -23,7 +23,7 @@ use crate::kernels::{
 };
 use crate::number::Number;
 use crate::simd::{Float, Lane};
-pub use crate::sketch::{ApproxDistinct, ApproxQuantile, DistinctSketch, Item, QuantileSketch};
+pub use crate::sketch::{ApproxDistinct, ApproxQuantile, Item};
 
 mod sealed {
     /// The state of a built-in aggregate. It has no public name, since its size may change.

@@ -98,6 +98,7 @@ impl QuantileSketch {
 
 /// An estimate of a quantile, by DDSketch: within a relative `accuracy` of the value whose rank is
 /// `floor(q * (n - 1))`. Zero and the infinities are exact, NaN is skipped, and no values give `None`.
+/// A state means something only at the accuracy that made it.
 ///
 /// ```
 /// use twostack::TwoStack;

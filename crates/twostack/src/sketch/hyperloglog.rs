@@ -2,6 +2,7 @@
 //! "New cardinality estimation algorithms for HyperLogLog sketches" (arXiv 1702.01284), which
 //! needs no bias tables and no switch for small counts.
 
+use std::borrow::Cow;
 use std::marker::PhantomData;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -40,6 +41,15 @@ impl Code {
 
     pub(crate) fn of(register: usize, rank: u8) -> Self {
         Self((register as u32) << 8 | u32::from(rank))
+    }
+
+    /// The code of the same hash at a precision that is lower by `bits`.
+    fn coarser(self, bits: u8) -> Self {
+        let rank = match (self.register() & ((1 << bits) - 1)).checked_ilog2() {
+            Some(highest) => bits - highest as u8,
+            None => bits + self.rank(),
+        };
+        Self::of(self.register() >> bits, rank)
     }
 
     pub(crate) fn register(self) -> usize {
@@ -104,9 +114,9 @@ impl Registers {
     }
 }
 
-/// The state of [`ApproxDistinct`]: four bytes for each register in use, up to a byte for each.
+/// The registers of a known precision: four bytes for each register in use, up to a byte for each.
 #[derive(Clone, Debug, Default)]
-pub struct DistinctSketch {
+pub(crate) struct DistinctSketch {
     /// In order, one for each register in use; empty once `dense` is not.
     sparse: Vec<Code>,
     dense: Vec<u8>,
@@ -154,6 +164,25 @@ impl DistinctSketch {
             sum.changed(Registers::one(code.rank()), Registers::default())
         };
         self.codes().fold(Registers::default(), add).estimate(precision)
+    }
+}
+
+/// The state of [`ApproxDistinct`]. Those of two precisions merge at the lower.
+#[derive(Clone, Debug)]
+pub struct DistinctState {
+    precision: u8,
+    sketch: DistinctSketch,
+}
+
+impl DistinctState {
+    /// The registers at a precision no higher than its own.
+    fn at(&self, precision: u8) -> Cow<'_, DistinctSketch> {
+        if precision == self.precision {
+            return Cow::Borrowed(&self.sketch);
+        }
+        let (mut coarse, bits) = (DistinctSketch::default(), self.precision - precision);
+        self.sketch.codes().for_each(|code| coarse.insert(code.coarser(bits), precision));
+        Cow::Owned(coarse)
     }
 }
 
@@ -224,24 +253,29 @@ impl<T: ?Sized> Clone for ApproxDistinct<T> {
 
 impl<T: Item + ?Sized> Aggregate for ApproxDistinct<T> {
     type Input = T;
-    type State = DistinctSketch;
+    type State = DistinctState;
     type Output = u64;
 
-    fn empty(&self) -> DistinctSketch {
-        DistinctSketch::default()
+    fn empty(&self) -> DistinctState {
+        DistinctState { precision: self.precision, sketch: DistinctSketch::default() }
     }
 
-    fn unit(&self, item: &T) -> DistinctSketch {
-        let code = item.stable_hash().map(|hash| Code::new(hash, self.precision));
-        DistinctSketch { sparse: Vec::from_iter(code), dense: Vec::new() }
+    fn unit(&self, item: &T) -> DistinctState {
+        let mut state = self.empty();
+        if let Some(hash) = item.stable_hash() {
+            state.sketch.insert(Code::new(hash, self.precision), self.precision);
+        }
+        state
     }
 
-    fn combine(&self, older: &DistinctSketch, newer: &DistinctSketch) -> DistinctSketch {
-        older.merged(newer, self.precision)
+    fn combine(&self, older: &DistinctState, newer: &DistinctState) -> DistinctState {
+        let precision = older.precision.min(newer.precision);
+        let sketch = older.at(precision).merged(&newer.at(precision), precision);
+        DistinctState { precision, sketch }
     }
 
-    fn finalize(&self, sketch: &DistinctSketch) -> u64 {
-        sketch.estimate(self.precision)
+    fn finalize(&self, state: &DistinctState) -> u64 {
+        state.sketch.estimate(state.precision)
     }
 }
 

@@ -3,7 +3,9 @@
 mod ddsketch;
 mod hyperloglog;
 
-pub use ddsketch::{ApproxQuantile, QuantileSketch};
-pub(crate) use ddsketch::{Buckets, check_accuracy};
-pub use hyperloglog::{ApproxDistinct, DistinctSketch, Item};
-pub(crate) use hyperloglog::{Code, Registers, check_precision, hash_number, hash_text};
+pub use ddsketch::ApproxQuantile;
+pub(crate) use ddsketch::{Buckets, QuantileSketch, check_accuracy};
+pub use hyperloglog::{ApproxDistinct, Item};
+pub(crate) use hyperloglog::{
+    Code, DistinctSketch, Registers, check_precision, hash_number, hash_text,
+};

@@ -61,3 +61,21 @@ fn ddsketch_is_within_its_accuracy_across_zero_and_all_magnitudes() {
         }
     }
 }
+
+#[test]
+fn hyperloglogs_of_two_precisions_merge_at_the_lower() {
+    let sketch = |precision, items: std::ops::Range<u64>| {
+        let counter = ApproxDistinct::<u64>::new(precision).unwrap();
+        items.fold(counter.empty(), |all, item| counter.combine(&all, &counter.unit(&item)))
+    };
+    for (low, high, count) in [(4, 14, 300), (10, 11, 20), (10, 11, 3000), (12, 18, 500)] {
+        let [coarse, fine] = [low, high].map(|it| ApproxDistinct::<u64>::new(it).unwrap());
+        let wanted = coarse.finalize(&sketch(low, 0..2 * count));
+        let (a, b) = (sketch(low, 0..count), sketch(high, count..2 * count));
+        for counter in [&coarse, &fine] {
+            assert_eq!(counter.finalize(&counter.combine(&a, &b)), wanted, "{low}, {high}");
+            assert_eq!(counter.finalize(&counter.combine(&b, &a)), wanted, "{low}, {high}");
+        }
+        assert_eq!(coarse.finalize(&b), fine.finalize(&b));
+    }
+}
