@@ -46,18 +46,19 @@ pub struct Engine {
     bag: Bag,
 }
 
-impl Statistic for Stat {}
+impl Sealed for Stat {}
 
-impl Sealed for Stat {
+impl Statistic for Stat {
     type Value<'a> = Value;
+    type Output = Value;
     type Rules = Builtin;
 
-    fn rules(self, window: &Window) -> Result<Builtin> {
-        let (fewest, most) = self.inputs().into_inner();
-        let methods = [self.method(fewest == 2)?, self.method(most == 2)?];
-        let least = methods[0].least(self.yields(), window.least());
+    fn rules(stat: Self, window: &Window) -> Result<Builtin> {
+        let (fewest, most) = stat.inputs().into_inner();
+        let methods = [stat.method(fewest == 2)?, stat.method(most == 2)?];
+        let least = methods[0].least(stat.yields(), window.least());
         let (policy, origin) = (window.nan_policy, window.first_row as i64);
-        Ok(Builtin { stat: self, methods, least, policy, origin, seen: Seen::default() })
+        Ok(Builtin { stat, methods, least, policy, origin, seen: Seen::default() })
     }
 
     #[inline(always)]

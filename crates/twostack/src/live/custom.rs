@@ -19,17 +19,18 @@ impl<A> Clone for Custom<A> {
     }
 }
 
-impl<A: Aggregate> Statistic for A {}
+impl<A: Aggregate> Sealed for A {}
 
-impl<A: Aggregate> Sealed for A {
+impl<A: Aggregate> Statistic for A {
     type Value<'a>
         = Option<&'a A::Input>
     where
         A: 'a;
+    type Output = Option<A::Output>;
     type Rules = Custom<A>;
 
-    fn rules(self, window: &Window) -> Result<Custom<A>> {
-        Ok(Custom { aggregate: Arc::new(self), least: window.least() })
+    fn rules(aggregate: A, window: &Window) -> Result<Custom<A>> {
+        Ok(Custom { aggregate: Arc::new(aggregate), least: window.least() })
     }
 
     fn admit<'a>(rules: &mut Custom<A>, row: Row<Self::Value<'a>>) -> Result<Option<A::State>>

@@ -3,7 +3,7 @@
 use super::builtin::Builtin;
 use super::engine::Cell;
 use super::frame::Frame;
-use super::rules::{Motion, Rules, Sealed};
+use super::rules::{Motion, Rules, Statistic};
 use super::track::Track;
 use super::{LiveWindow, Row};
 use crate::batch::{ColumnCell, check_room, column_type};

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::frame::Frame;
 use super::hop_store::Store;
-use super::rules::{Motion, Output, Rules, Spec, Statistic, View};
+use super::rules::{Motion, Rules, Spec, Statistic, View};
 use super::{Row, attempt};
 use crate::error::{error, refuse};
 use crate::window::{Extent, Reach, Ruler};
@@ -123,7 +123,7 @@ impl<S: Statistic> HoppingWindow<S> {
     ///
     /// If the result of one overflows, that is an error and the row is not added. The same call made
     /// again succeeds, and gives each result that overflows as missing.
-    pub fn push(&mut self, row: Row<S::Value<'_>>) -> Result<Vec<(Time, Output<S>)>> {
+    pub fn push(&mut self, row: Row<S::Value<'_>>) -> Result<Vec<(Time, S::Output)>> {
         let time = self.spec.motion.key(row.time)?;
         let position = self.spec.window.first_row as i64 + self.cursor.rows;
         let key = time.unwrap_or(i128::from(position) + 1);
@@ -167,7 +167,7 @@ impl<S: Statistic> HoppingWindow<S> {
 
     /// Completes every window that ends at `time` or before. Later rows must not fall in those.
     /// An overflow is an error once, as in [`push`](Self::push).
-    pub fn advance(&mut self, time: Time) -> Result<Vec<(Time, Output<S>)>> {
+    pub fn advance(&mut self, time: Time) -> Result<Vec<(Time, S::Output)>> {
         let Some(key) = self.spec.motion.key(Some(time))? else {
             refuse!(
                 Value,
@@ -191,7 +191,7 @@ impl<S: Statistic> HoppingWindow<S> {
     }
 
     /// The result of a window that holds no rows.
-    pub fn empty_result(&self) -> Output<S> {
+    pub fn empty_result(&self) -> S::Output {
         let (rules, frame) = (&self.spec.rules, Frame::new(0));
         let view = View { rows: &frame.rows, span: Default::default(), grid: None };
         rules.eval(&mut rules.engine(), &view).unwrap_or_else(|_| rules.missing())
@@ -238,7 +238,7 @@ impl<S: Statistic> HoppingWindow<S> {
     }
 
     /// Reports the windows that end at `until` or before.
-    fn complete(&mut self, until: i128) -> Result<Vec<(Time, Output<S>)>> {
+    fn complete(&mut self, until: i128) -> Result<Vec<(Time, S::Output)>> {
         let (mut results, by_rows) = (Vec::new(), !self.spec.window.needs_times());
         while let Some(end) = self.cursor.next.filter(|&end| end <= until) {
             let (reach, newest) =
@@ -264,7 +264,7 @@ impl<S: Statistic> HoppingWindow<S> {
     }
 
     /// An overflow is an error the first time only, or no later window could ever be reported.
-    fn excuse(&mut self, fault: Error, end: i128, until: i128) -> Result<Output<S>> {
+    fn excuse(&mut self, fault: Error, end: i128, until: i128) -> Result<S::Output> {
         if self.excused >= Some(end) {
             return Ok(self.spec.rules.missing());
         }

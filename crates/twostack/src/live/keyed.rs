@@ -8,7 +8,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::frame::Frame;
-use super::rules::{Motion, Output, Rules, Spec, Statistic};
+use super::rules::{Motion, Rules, Spec, Statistic};
 use super::track::{Track, out_of_order};
 use super::{Row, attempt};
 use crate::error::refuse;
@@ -98,7 +98,7 @@ impl<S: Statistic> KeyedWindow<S> {
     }
 
     /// Adds a row to the window of `key`, and gives its result.
-    pub fn push(&mut self, key: &[u8], row: Row<S::Value<'_>>) -> Result<Output<S>> {
+    pub fn push(&mut self, key: &[u8], row: Row<S::Value<'_>>) -> Result<S::Output> {
         let time = self.spec.motion.key(row.time)?;
         let mut new = None;
         let track = match self.tracks.get_mut(key) {
@@ -143,7 +143,7 @@ impl<S: Statistic> KeyedWindow<S> {
     ///
     /// It changes no later result. Without `lateness`, it takes amortized O(d) for a key whose rows
     /// come d of them behind that time.
-    pub fn eval(&mut self, key: &[u8]) -> Result<Output<S>> {
+    pub fn eval(&mut self, key: &[u8]) -> Result<S::Output> {
         match self.tracks.get_mut(key) {
             Some(track) => track.eval(&self.spec, self.past.clock),
             None => Track::new(Frame::new(0), None).eval(&self.spec, None),

@@ -7,7 +7,7 @@ use super::Row;
 use super::builtin::{Bag, Builtin};
 use super::engine::Cell;
 use super::pane::Merger;
-use super::rules::{Current, Holder, Rules, Sealed};
+use super::rules::{Current, Holder, Rules, Statistic};
 use crate::error::refuse;
 use crate::{DabaLite, NanPolicy, Result, Stat, TwoStack, Value, Window};
 
@@ -69,7 +69,7 @@ impl Queue {
     }
 
     fn new(stat: Stat, nan_policy: NanPolicy, daba: bool) -> Result<Self> {
-        let rules = stat.rules(&Window::expanding().min_periods(0)?.nan_policy(nan_policy))?;
+        let rules = Stat::rules(stat, &Window::expanding().min_periods(0)?.nan_policy(nan_policy))?;
         Ok(Self { store: Store::new(&rules, daba)?, rules, pushed: 0, current: Cell::Missing })
     }
 

@@ -7,27 +7,49 @@ use crate::value::Type;
 use crate::window::{Grid, Ruler, Shape, Span};
 use crate::{Aggregate, Duration, Result, Ties, Time, Window};
 
-/// What a live window can compute: a [`Stat`](crate::Stat), or any [`Aggregate`].
+/// What a live window can compute: a [`Stat`](crate::Stat), or any [`Aggregate`]. No other type can
+/// implement it.
 ///
 /// A `Stat` takes a [`Row::new`] and gives a [`Value`](crate::Value). An aggregate takes a
 /// [`Row::of`] and gives an `Option` of its output, which is `None` below `min_periods`.
-pub trait Statistic: Sealed {}
-
-pub trait Sealed: Sized {
+///
+/// ```
+/// use twostack::aggregates::Max;
+/// use twostack::live::{LiveWindow, Row, Statistic};
+/// use twostack::{Result, Stat, Value, Window};
+///
+/// fn of_one_row<S: Statistic>(statistic: S, row: Row<S::Value<'_>>) -> Result<S::Output> {
+///     LiveWindow::new(statistic, Window::expanding())?.push(row)
+/// }
+///
+/// assert_eq!(of_one_row(Stat::max(), Row::new(2.5))?, Value::Float(2.5));
+/// assert_eq!(of_one_row(Max, Row::of(Some(&2.5)))?, Some(Some(2.5)));
+/// # Ok::<(), twostack::Error>(())
+/// ```
+pub trait Statistic: Sealed + Sized {
+    /// What a [`Row`] holds.
     type Value<'a>
     where
         Self: 'a;
-    type Rules: Rules;
+    /// The result of one window.
+    type Output;
 
-    fn rules(self, window: &Window) -> Result<Self::Rules>;
+    #[doc(hidden)]
+    type Rules: Rules<Output = Self::Output>;
+
+    #[doc(hidden)]
+    fn rules(statistic: Self, window: &Window) -> Result<Self::Rules>;
+
     /// Checks a row, and makes it into what a window stores.
+    #[doc(hidden)]
     fn admit<'a>(rules: &mut Self::Rules, row: Row<Self::Value<'a>>) -> Result<Entry<Self>>
     where
         Self: 'a;
 }
 
-pub type Entry<S> = <<S as Sealed>::Rules as Rules>::Entry;
-pub type Output<S> = <<S as Sealed>::Rules as Rules>::Output;
+pub trait Sealed {}
+
+pub type Entry<S> = <<S as Statistic>::Rules as Rules>::Entry;
 
 /// What the rows so far have shown of the columns.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -172,10 +194,10 @@ impl Motion {
 }
 
 impl<R: Rules> Spec<R> {
-    pub(super) fn new(statistic: impl Sealed<Rules = R>, window: Window) -> Result<Self> {
+    pub(super) fn new<S: Statistic<Rules = R>>(statistic: S, window: Window) -> Result<Self> {
         Ok(Self {
             motion: Motion::new(&window)?,
-            rules: statistic.rules(&window)?,
+            rules: S::rules(statistic, &window)?,
             window,
             lateness: None,
         })

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::frame::Frame;
-use super::rules::{Entry, Motion, Output, Rules, Spec, Statistic};
+use super::rules::{Entry, Motion, Rules, Spec, Statistic};
 use super::track::Track;
 use super::{Row, attempt};
 use crate::error::refuse;
@@ -57,7 +57,7 @@ impl<S: Statistic> LiveWindow<S> {
 
     /// Adds a row, and gives its result.
     #[inline]
-    pub fn push(&mut self, row: Row<S::Value<'_>>) -> Result<Output<S>> {
+    pub fn push(&mut self, row: Row<S::Value<'_>>) -> Result<S::Output> {
         self.atomically(
             #[inline(always)]
             |this| this.step(row),
@@ -68,7 +68,7 @@ impl<S: Statistic> LiveWindow<S> {
     pub fn push_all<'a>(
         &mut self,
         rows: impl IntoIterator<Item = Row<S::Value<'a>>>,
-    ) -> Result<Vec<Output<S>>>
+    ) -> Result<Vec<S::Output>>
     where
         S: 'a,
     {
@@ -95,7 +95,7 @@ impl<S: Statistic> LiveWindow<S> {
     }
 
     /// The result now. The current row of `zscore` and `rank` is the last one pushed.
-    pub fn eval(&mut self) -> Result<Output<S>> {
+    pub fn eval(&mut self) -> Result<S::Output> {
         self.track.eval(&self.spec, self.track.clock)
     }
 
@@ -110,7 +110,7 @@ impl<S: Statistic> LiveWindow<S> {
     }
 
     #[inline(always)]
-    fn step(&mut self, row: Row<S::Value<'_>>) -> Result<Output<S>> {
+    fn step(&mut self, row: Row<S::Value<'_>>) -> Result<S::Output> {
         self.step_with(
             row.time,
             #[inline(always)]
@@ -123,7 +123,7 @@ impl<S: Statistic> LiveWindow<S> {
         &mut self,
         time: Option<Time>,
         admit: impl FnOnce(&mut S::Rules) -> Result<Entry<S>>,
-    ) -> Result<Output<S>> {
+    ) -> Result<S::Output> {
         let key = self.spec.motion.key(time)?;
         self.track.check(&self.spec, key)?;
         let entry = admit(&mut self.spec.rules)?;

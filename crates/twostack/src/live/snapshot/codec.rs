@@ -7,7 +7,7 @@ use crate::live::builtin::Builtin;
 use crate::live::custom::Custom;
 use crate::live::engine::Cell;
 use crate::live::pane::Summary;
-use crate::live::rules::{Rules, Sealed, Seen, Spec};
+use crate::live::rules::{Rules, Seen, Spec};
 use crate::number::{EXACT_INTEGERS, Number};
 use crate::sketch::Code;
 use crate::value::Type;
@@ -178,9 +178,7 @@ pub(super) struct Reader<A, F>(pub Option<A>, pub F);
 impl<A: Aggregate, F: FnMut(&[u8]) -> Option<A::State>> Decode<Custom<A>> for Reader<A, F> {
     fn spec(&mut self, stat: Option<format::Stat>, window: Window) -> Result<Spec<Custom<A>>> {
         match (stat, self.0.take()) {
-            (None, Some(aggregate)) => {
-                Spec::<<A as Sealed>::Rules>::new(aggregate, window).map_err(corrupt)
-            }
+            (None, Some(aggregate)) => Spec::new(aggregate, window).map_err(corrupt),
             _ => refuse!(
                 Value,
                 "the snapshot is of a built-in statistic; restore it without an aggregate"
