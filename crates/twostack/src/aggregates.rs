@@ -16,6 +16,17 @@
 //! window.pop();
 //! assert_eq!(window.eval(), Some(1.5));
 //! ```
+//!
+//! Each has an opaque state type of its own, such as `<Max as Aggregate>::State`:
+//!
+//! ```compile_fail,E0308
+//! use twostack::Aggregate;
+//! use twostack::aggregates::{Max, Min};
+//!
+//! Max.finalize(&Min.unit(&1.0));
+//! ```
+
+use std::marker::PhantomData;
 
 use crate::Aggregate;
 use crate::kernels::{
@@ -26,18 +37,20 @@ use crate::simd::{Float, Lane};
 pub use crate::sketch::{ApproxDistinct, ApproxQuantile, Item};
 
 mod sealed {
-    /// The state of a built-in aggregate. It has no public name, since its size may change.
+    use std::marker::PhantomData;
+
+    /// The state of the built-in aggregate `A`. It has no public name, since its size may change.
     #[derive(Clone, Copy, Debug)]
-    pub struct State<const N: usize>(pub(super) [f64; N]);
+    pub struct State<A, const N: usize>(pub(super) [f64; N], pub(super) PhantomData<A>);
 }
 
 use sealed::State;
 
-impl<const N: usize> State<N> {
+impl<A, const N: usize> State<A, N> {
     #[inline(always)]
     fn pack<K: Kernel>(state: K::State<Float>) -> Self {
         const { assert!(N == K::FLOAT_FIELDS) };
-        Self(std::array::from_fn(|field| state.as_ref()[field].0))
+        Self(std::array::from_fn(|field| state.as_ref()[field].0), PhantomData)
     }
 
     #[inline(always)]
@@ -90,7 +103,7 @@ macro_rules! aggregates {
 
         impl Aggregate for $name {
             type Input = $input;
-            type State = State<$fields>;
+            type State = State<Self, $fields>;
             type Output = $output;
 
             #[inline]
