@@ -96,6 +96,31 @@ macro_rules! delegate_state {
     };
 }
 
+/// A borrowed or boxed aggregate is that aggregate.
+macro_rules! pointer_aggregate {
+    ($($pointer:ty),+) => {$(
+        impl<A: Aggregate + ?Sized> Aggregate for $pointer {
+            type Input = A::Input;
+            type State = A::State;
+            type Output = A::Output;
+
+            delegate_state!(self => **self);
+
+            #[inline]
+            fn unit(&self, input: &A::Input) -> A::State {
+                (**self).unit(input)
+            }
+
+            #[inline]
+            fn finalize(&self, state: &A::State) -> A::Output {
+                (**self).finalize(state)
+            }
+        }
+    )+};
+}
+
+pointer_aggregate!(&A, Box<A>);
+
 /// The aggregate that [`Aggregate::map_input`] returns.
 pub struct MapInput<A, F, I: ?Sized> {
     inner: A,

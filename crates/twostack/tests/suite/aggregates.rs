@@ -73,3 +73,15 @@ fn aggregates_of_pairs() {
     check(Corr, "corr paired", pair);
     check(Slope, "slope paired", pair);
 }
+
+#[test]
+fn an_aggregate_may_be_borrowed_or_boxed() {
+    fn last_two(aggregate: impl Aggregate<Input = str, Output = String>) -> String {
+        let mut queue = TwoStack::new(aggregate);
+        ["a", "b", "c"].into_iter().for_each(|word| queue.push(word));
+        queue.pop();
+        queue.eval()
+    }
+    let chosen: Box<dyn Aggregate<Input = str, State = String, Output = String>> = Box::new(Concat);
+    assert_eq!([last_two(&*chosen), last_two(chosen)], ["bc"; 2]);
+}
