@@ -16,7 +16,7 @@ fn resident() -> String {
 }
 
 pub fn print() -> twostack::Result<()> {
-    let mut window = LiveWindow::new(Stat::sum(), Window::rows(WIDTH as u64)?.min_periods(1)?)?;
+    let mut window = LiveWindow::new(Stat::sum(), Window::rows(WIDTH as u64)?.min_periods(1))?;
     let (mut rng, mut held, mut exact, mut wrong) =
         (fastrand::Rng::with_seed(2), VecDeque::new(), 0_i128, 0);
     println!(

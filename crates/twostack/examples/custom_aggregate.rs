@@ -49,7 +49,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let checks = ["up", "down", "down", "down", "up", "down", "up", "up", "up", "up", "up", "up"];
     laws::check(&LongestOutage, &checks, |a, b| a == b)?;
 
-    let window = Window::rows(6)?.min_periods(1)?;
+    let window = Window::rows(6)?.min_periods(1);
     let outages = Rolling::new(window.clone()).aggregate(&LongestOutage, &checks)?;
     assert_eq!(outages, [0, 1, 2, 3, 3, 3, 3, 2, 1, 1, 1, 0].map(Some));
 

@@ -21,9 +21,8 @@ pub enum ErrorKind {
 /// A refusal. Its message names the argument or row, the value, and the way out.
 ///
 /// ```
-/// let error = twostack::Window::rows(5)?.min_periods(9).unwrap_err();
-/// assert_eq!(error.to_string(), "min_periods is 9 but the window holds 5 rows; use 5 or fewer");
-/// # Ok::<(), twostack::Error>(())
+/// let error = twostack::Window::rows(0).unwrap_err();
+/// assert_eq!(error.to_string(), "window is 0; it must be at least 1 row");
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error(Box<(ErrorKind, String)>);

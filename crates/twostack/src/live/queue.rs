@@ -69,7 +69,7 @@ impl Queue {
     }
 
     fn new(stat: Stat, nan_policy: NanPolicy, daba: bool) -> Result<Self> {
-        let rules = Stat::rules(stat, &Window::expanding().min_periods(0)?.nan_policy(nan_policy))?;
+        let rules = Stat::rules(stat, &Window::expanding().min_periods(0).nan_policy(nan_policy))?;
         Ok(Self { store: Store::new(&rules, daba)?, rules, pushed: 0, current: Cell::Missing })
     }
 

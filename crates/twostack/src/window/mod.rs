@@ -50,6 +50,8 @@ impl fmt::Display for Extent {
 
 /// The definition of a sliding window: its length, and its options.
 ///
+/// Options may be set in any order. Those that do not go together are refused when it is used.
+///
 /// ```
 /// use twostack::{Closed, Window};
 ///
@@ -140,20 +142,9 @@ impl Window {
     }
 
     /// The fewest non-missing values that give a result. By default that is the whole of a row
-    /// window, and 1 for the others. Set [`closed`](Self::closed) first: `Both` holds a row more.
-    pub fn min_periods(mut self, least: u64) -> Result<Self> {
-        if let Extent::Rows(rows) = self.extent {
-            let rows = rows + i128::from(self.closed == Closed::Both);
-            if i128::from(least) > rows {
-                let held = Extent::Rows(rows);
-                refuse!(
-                    Value,
-                    "min_periods is {least} but the window holds {held}; use {rows} or fewer"
-                );
-            }
-        }
-        self.min_periods = Some(least);
-        Ok(self)
+    /// window, and 1 for the others. More than a row window holds is refused when it is used.
+    pub fn min_periods(self, least: u64) -> Self {
+        Self { min_periods: Some(least), ..self }
     }
 
     /// Which ends belong to the window.
@@ -229,12 +220,28 @@ impl Window {
         })
     }
 
+    /// Fails as a use of it would, if its options do not go together.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<()> {
+        self.shape().map(drop)
+    }
+
     /// Checks that the options go together, and works out what they mean.
     pub(crate) fn shape(&self) -> Result<Shape> {
         if self.first_row >= EXACT_INTEGERS / 2 {
             refuse!(Value, "first_row is {}; it must be below 2^52", self.first_row);
         }
         let (extent, closed) = (&self.extent, self.closed);
+        if let (Extent::Rows(rows), Some(least)) = (extent, self.min_periods) {
+            let rows = rows + i128::from(closed == Closed::Both);
+            if i128::from(least) > rows {
+                let held = Extent::Rows(rows);
+                refuse!(
+                    Value,
+                    "min_periods is {least} but the window holds {held}; use {rows} or fewer"
+                );
+            }
+        }
         let rows = |rows: i128, offset: i128| {
             let last = offset + if self.center { (rows - 1) / 2 } else { 0 };
             let first = last - rows + i128::from(!closed.left());

@@ -38,7 +38,7 @@ fn window(rng: &mut Rng) -> Result<Window> {
     let closed = pick(rng, &[Closed::Right, Closed::Left, Closed::Both, Closed::Neither]);
     let first_row = pick(rng, &[0, 0, 0, 0, (1 << 52) - 1, u64::MAX]);
     let window = window.closed(closed).center(rng.u8(..5) == 0).first_row(first_row);
-    window.min_periods(pick(rng, &[0, 0, 0, 1, u64::MAX]))
+    Ok(window.min_periods(pick(rng, &[0, 0, 0, 1, u64::MAX])))
 }
 
 fn sorted<T: Clone + PartialOrd>(rng: &mut Rng, choices: &[T]) -> Vec<T> {

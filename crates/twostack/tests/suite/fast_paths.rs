@@ -71,7 +71,7 @@ fn a_transposed_matrix_gives_the_bits_of_its_copy() {
         let copy: Vec<f64> = (0..columns)
             .flat_map(|column| matrix[column..].iter().step_by(columns).copied())
             .collect();
-        let window = rows(pick(&mut rng, &[1, 3, 10, 100, 1100])).min_periods(1).unwrap();
+        let window = rows(pick(&mut rng, &[1, 3, 10, 100, 1100])).min_periods(1);
         let window = window.center(rng.bool()).offset_rows(rng.i64(-9..9)).first_row(rng.u64(..50));
         let backend = pick(&mut rng, &Vec::from_iter(Backend::available()));
         let rolling =

@@ -2,7 +2,7 @@
 
 use twostack::live::{HoppingWindow, KeyedWindow, LiveWindow, Row, Rows};
 use twostack::{
-    Column, Duration, ErrorKind, Request, Rolling, Stat, Ties, TimeUnit, Times, Window,
+    Closed, Column, Duration, ErrorKind, Request, Rolling, Stat, Ties, TimeUnit, Times, Window,
 };
 
 use crate::support::*;
@@ -14,7 +14,6 @@ fn bad_windows() {
     assert_refused(Window::rows(0), &["window is 0"]);
     assert_refused(Window::duration("-5s".parse().unwrap()), &["-5s", "positive"]);
     assert_refused(Window::span(f64::NAN), &["NaN", "positive"]);
-    assert_refused(rows(3).min_periods(4), &["min_periods is 4", "3"]);
     assert_refused("3 fortnights".parse::<Duration>(), &["unknown unit", "fortnights"]);
     assert_refused("1M".parse::<Duration>(), &["ambiguous"]);
     assert_refused(lasting("1d").tz("Mars/Olympus"), &["time zone", "Mars/Olympus"]);
@@ -25,6 +24,18 @@ fn bad_windows() {
     assert_refused(sum(lasting("1s")), &["needs times"]);
     assert_refused(sum(lasting("1s").offset_rows(2)), &["offset is 2 rows", "1s"]);
     assert_refused(sum(lasting("1mo").center(true)), &["center", "1mo"]);
+}
+
+#[test]
+fn min_periods_must_fit_the_window_whatever_the_order_of_options() {
+    let sum = |window| Rolling::new(window).compute(Stat::sum(), &VALUES);
+    let both = rows(2).min_periods(3).closed(Closed::Both);
+    assert_eq!(sum(both.clone()).unwrap().into_floats()[2], 6.0);
+    for window in [rows(2).min_periods(3), both.closed(Closed::Right)] {
+        let words = ["min_periods is 3", "2 rows"];
+        assert_refused(sum(window.clone()), &words);
+        assert_refused(LiveWindow::new(Stat::sum(), window), &words);
+    }
 }
 
 #[test]

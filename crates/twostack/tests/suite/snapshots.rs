@@ -30,8 +30,8 @@ fn recipe(name: &'static str) -> Result<AnyWindow> {
         panic!("{name} is no recipe");
     };
     let (window, every) = match window {
-        "rows" => (rows(7).min_periods(2)?.first_row(100), rows(3)),
-        "wide" => (rows(2000).min_periods(0)?, rows(3)),
+        "rows" => (rows(7).min_periods(2).first_row(100), rows(3)),
+        "wide" => (rows(2000).min_periods(0), rows(3)),
         "all" => (Window::expanding().offset_rows(-1), rows(3)),
         "span" => (Window::span(6.5)?.offset_span(-0.5), rows(3)),
         "day" => (lasting("1d").tz("Europe/Oslo")?.offset_duration("-1s".parse()?), lasting("3s")),

@@ -157,9 +157,7 @@ impl Shape {
         };
         let window = window.closed(self.closed).ties(self.ties).center(self.center);
         let window = window.first_row(self.first_row).nan_policy(self.nan_policy());
-        self.min_periods
-            .into_iter()
-            .fold(window, |window, least| window.min_periods(least).unwrap())
+        self.min_periods.into_iter().fold(window, Window::min_periods)
     }
 
     pub fn nan_policy(&self) -> NanPolicy {
