@@ -32,7 +32,10 @@ pub fn window(window: Window, settings: &[(String, String)]) -> Result<Window, F
             "duration" => Window::duration(text.parse()?)?,
             "span" => Window::span(number("window", text, "a number")?)?,
             "closed" => window.closed(text.parse()?),
-            "min_periods" => window.min_periods(count(name, text, 0)?)?,
+            "min_periods" => {
+                let window = window.min_periods(count(name, text, 0)?);
+                window.check().map(|()| window)?
+            }
             "ties" => window.ties(text.parse()?),
             "center" => window.center(true),
             "offset_rows" => window.offset_rows(number("offset", text, "within 64 bits")?),

@@ -72,11 +72,12 @@ pub fn extents(args: &Args) -> Result<Vec<Extent>> {
 }
 
 fn with_options(mut window: Window, unit: Unit, args: &Args) -> Result<Window> {
-    if let Some(count) = args.min_periods {
-        window = window.min_periods(count).map_err(blame("min-periods", count))?;
-    }
     if let Some(text) = &args.closed {
         window = window.closed(text.parse().map_err(blame("closed", text))?);
+    }
+    if let Some(count) = args.min_periods {
+        window = window.min_periods(count);
+        window.check().map_err(blame("min-periods", count))?;
     }
     if let Some(text) = &args.ties {
         window = window.ties(text.parse().map_err(blame("ties", text))?);
