@@ -13,6 +13,42 @@ use crate::{Duration, Error, Result, Stat, Time, Window};
 /// The most results that one call gives.
 const MOST_RESULTS: i128 = 10_000_000;
 
+/// The interval between the results of a [`HoppingWindow`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Every {
+    /// So many rows, for a row window.
+    Rows(u64),
+    /// So much time, for a duration window. It must have a fixed length: no months, and days only
+    /// if the window has no zone or one whose clock never changes.
+    Duration(Duration),
+}
+
+impl Every {
+    /// The interval at which `window` tumbles.
+    #[doc(hidden)]
+    pub fn length_of(window: &Window) -> Result<Self> {
+        match &window.extent {
+            &Extent::Rows(rows) => Ok(Self::Rows(rows as u64)),
+            &Extent::Duration(duration) => Ok(Self::Duration(duration)),
+            other => refuse!(Value, "every is {other}; use a number of rows, or a duration"),
+        }
+    }
+
+    pub(super) fn extent(self) -> Extent {
+        match self {
+            Self::Rows(rows) => Extent::Rows(rows.into()),
+            Self::Duration(duration) => Extent::Duration(duration),
+        }
+    }
+}
+
+impl fmt::Display for Every {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.extent().fmt(f)
+    }
+}
+
 /// A window that gives a result every so many rows or so much time. With `every` equal to its
 /// length, it tumbles.
 ///
@@ -26,11 +62,11 @@ const MOST_RESULTS: i128 = 10_000_000;
 /// are as accurate as the array call's, but their last bits may differ.
 ///
 /// ```
-/// use twostack::live::{HoppingWindow, Row};
+/// use twostack::live::{Every, HoppingWindow, Row};
 /// use twostack::{Stat, Time, Value, Window};
 ///
 /// let second = |count: i128| Time::Nanos(count * 1_000_000_000);
-/// let (length, every) = (Window::duration("20s".parse()?)?, Window::duration("10s".parse()?)?);
+/// let (length, every) = (Window::duration("20s".parse()?)?, Every::Duration("10s".parse()?));
 /// let mut peaks = HoppingWindow::new(Stat::max(), length, every)?;
 /// assert_eq!(peaks.push(Row::new(80.0).at(second(3)))?, []);
 /// assert_eq!(peaks.push(Row::new(60.0).at(second(12)))?, [(second(10), Value::Float(80.0))]);
@@ -38,7 +74,7 @@ const MOST_RESULTS: i128 = 10_000_000;
 /// ```
 pub struct HoppingWindow<S: Statistic = Stat> {
     pub(super) spec: Spec<S::Rules>,
-    pub(super) every: Window,
+    pub(super) every: Every,
     /// A row window is measured as though row `n`, from 1, came at `n` nanoseconds.
     pub(super) ruler: Ruler,
     period: i128,
@@ -64,29 +100,28 @@ pub(super) struct Cursor {
 }
 
 impl<S: Statistic> HoppingWindow<S> {
-    /// An empty window. `every` is [`Window::rows`] for a row window, and a
-    /// [`Window::duration`] of fixed length for a duration window; only its length counts.
-    pub fn new(statistic: S, window: Window, every: Window) -> Result<Self> {
+    /// An empty window. Options that need future rows are refused.
+    pub fn new(statistic: S, window: Window, every: Every) -> Result<Self> {
         Self::from_spec(Spec::new(statistic, window)?, every)
     }
 
-    pub(super) fn from_spec(spec: Spec<S::Rules>, every: Window) -> Result<Self> {
+    pub(super) fn from_spec(spec: Spec<S::Rules>, every: Every) -> Result<Self> {
         let as_time = |extent: &Extent| match extent {
             Extent::Rows(rows) => Extent::Duration(Duration::from_nanos(*rows)),
             _ => Extent::Duration(Duration::from_nanos(1 << 100)),
         };
         let window = &spec.window;
-        let (motion, period) = match (&spec.motion, &every.extent) {
-            (Motion::Rows(_), Extent::Rows(rows)) => {
+        let (motion, period) = match (&spec.motion, every) {
+            (Motion::Rows(_), Every::Rows(rows)) => {
                 let timed = Window {
                     extent: as_time(&window.extent),
                     offset: window.offset.as_ref().map(as_time),
                     ..window.clone()
                 };
-                (Motion::new(&timed)?, Some(*rows))
+                (Motion::new(&timed)?, Some(rows.into()))
             }
-            (Motion::Times(ruler), Extent::Duration(length)) if !ruler.is_span() => {
-                (spec.motion.clone(), window.fixed_length(*length))
+            (Motion::Times(ruler), Every::Duration(length)) if !ruler.is_span() => {
+                (spec.motion.clone(), window.fixed_length(length))
             }
             _ => refuse!(
                 Value,
@@ -96,6 +131,9 @@ impl<S: Statistic> HoppingWindow<S> {
         let (Motion::Times(ruler), Some(period)) = (motion, period) else {
             refuse!(Value, "every is {every}, whose length varies; use a fixed length such as 24h");
         };
+        if period <= 0 {
+            refuse!(Value, "every is {every}; it must be above zero");
+        }
         let (store, edges) =
             (Store::new(&spec.rules, ruler.fixed_anchors().is_some()), ruler.reach(0));
         Ok(Self {
@@ -114,7 +152,7 @@ impl<S: Statistic> HoppingWindow<S> {
     pub fn default_tz(&mut self, name: &str) -> Result<()> {
         let mut spec = self.spec.clone();
         if self.cursor.floor.is_none() && spec.adopt_zone(name)? {
-            *self = Self::from_spec(spec, self.every.clone())?;
+            *self = Self::from_spec(spec, self.every)?;
         }
         Ok(())
     }
@@ -295,9 +333,8 @@ impl HoppingWindow {
 
 impl<S: Statistic> Clone for HoppingWindow<S> {
     fn clone(&self) -> Self {
-        let (spec, every, ruler, store) =
-            (self.spec.clone(), self.every.clone(), self.ruler.clone(), self.store.clone());
-        Self { spec, every, ruler, store, ..*self }
+        let (spec, ruler, store) = (self.spec.clone(), self.ruler.clone(), self.store.clone());
+        Self { spec, ruler, store, ..*self }
     }
 }
 

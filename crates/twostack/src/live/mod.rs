@@ -27,7 +27,7 @@ mod window;
 
 pub(crate) use engine::Engines;
 pub use extend::Rows;
-pub use hopping::HoppingWindow;
+pub use hopping::{Every, HoppingWindow};
 pub use keyed::KeyedWindow;
 pub use queue::Queue;
 pub use rules::Statistic;

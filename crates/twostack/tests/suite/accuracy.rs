@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use twostack::Value;
-use twostack::live::{HoppingWindow, LiveWindow, Queue};
+use twostack::live::{Every, HoppingWindow, LiveWindow, Queue};
 
 use crate::support::*;
 
@@ -30,7 +30,7 @@ fn results(table: &Table, case: &Case) -> [(&'static str, Vec<Option<Value>>); 8
     let live =
         |mut live: LiveWindow| (0..LEN).map(|at| Some(live.push(row(at)).unwrap())).collect();
     let hopping = |every| {
-        let mut hopping = HoppingWindow::new(stat(), by_rows.window(), rows(every)).unwrap();
+        let mut hopping = HoppingWindow::new(stat(), by_rows.window(), Every::Rows(every)).unwrap();
         (0..LEN).map(|at| hopping.push(row(at)).unwrap().pop().map(|(_, result)| result)).collect()
     };
     let mut daba = Queue::daba(stat(), timed.nan_policy()).unwrap();

@@ -2,8 +2,8 @@
 
 use std::fmt::Debug;
 
-use twostack::live::{HoppingWindow, KeyedWindow, LiveWindow, Row};
-use twostack::{Duration, Time, Window};
+use twostack::live::{Every, HoppingWindow, KeyedWindow, LiveWindow, Row};
+use twostack::{Duration, Time};
 
 use crate::support::*;
 
@@ -134,14 +134,14 @@ fn hopping_windows_hold_the_right_rows_through_panics() {
     for (seed, mut rng) in seeds(300) {
         let (shape, hop) = (Shape::random(&mut rng, 60, true), rng.u64(1..7));
         let (every, nanos) = match (&shape.length, shape.axis) {
-            (Length::Calendar(..), _) => (lasting("49h"), 1_000_000_000),
+            (Length::Calendar(..), _) => (every("49h"), 1_000_000_000),
             (Length::Fixed(..), Axis::Instants(_, nanos)) => {
-                (Window::duration(Duration::from_nanos(i128::from(hop) * nanos)).unwrap(), nanos)
+                (Every::Duration(Duration::from_nanos(i128::from(hop) * nanos)), nanos)
             }
             (Length::Fixed(..), _) => continue,
-            _ => (rows(hop), 1),
+            _ => (Every::Rows(hop), 1),
         };
-        let new = |it| HoppingWindow::new(it, shape.window(), every.clone()).unwrap();
+        let new = |it| HoppingWindow::new(it, shape.window(), every).unwrap();
         for (end, got) in feed_all(seed, &shape, new).concat() {
             let now = match end {
                 Time::Nanos(end) => (end / nanos) as i64,
@@ -170,7 +170,7 @@ fn a_refused_row_costs_the_next_one_nothing() {
         let late = "5s".parse().unwrap();
         let mut live = LiveWindow::new(Concat, lasting("300s")).unwrap().lateness(late).unwrap();
         let mut keyed = KeyedWindow::new(Concat, lasting("300s")).unwrap().lateness(late).unwrap();
-        let mut hopping = HoppingWindow::new(Concat, lasting("300s"), lasting("1s")).unwrap();
+        let mut hopping = HoppingWindow::new(Concat, lasting("300s"), every("1s")).unwrap();
         [
             cost(refuses, |row| live.push(row).is_ok()),
             cost(refuses, |row| keyed.push(b"key", row).is_ok()),

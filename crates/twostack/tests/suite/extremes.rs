@@ -1,7 +1,7 @@
 //! Arguments at the ends of their ranges get a result or an error, never a panic.
 
 use fastrand::Rng;
-use twostack::live::{HoppingWindow, KeyedWindow, LiveWindow, Row};
+use twostack::live::{Every, HoppingWindow, KeyedWindow, LiveWindow, Row};
 use twostack::{Closed, Duration, Result, Rolling, Stat, Time, TimeUnit, Times, Window};
 
 use crate::support::*;
@@ -98,10 +98,8 @@ fn live(rng: &mut Rng) -> Result<(&'static str, AnyWindow)> {
         }
         _ => {
             let every = match window.needs_times() {
-                true => {
-                    Window::duration(Duration::from_nanos(pick(rng, &[1, 1 << 64, i128::MAX])))?
-                }
-                false => rows(pick(rng, &[1, u64::MAX])),
+                true => Every::Duration(Duration::from_nanos(pick(rng, &[1, 1 << 64, i128::MAX]))),
+                false => Every::Rows(pick(rng, &[1, u64::MAX])),
             };
             ("hopping", AnyWindow::Hopping(HoppingWindow::new(stat, window, every)?.into()))
         }

@@ -1,8 +1,8 @@
 //! Hopping and tumbling windows, and queues, against the naive reference.
 
 use fastrand::Rng;
-use twostack::live::{HoppingWindow, Queue, Row};
-use twostack::{Closed, Duration, NanPolicy, Stat, Time, Value, Window};
+use twostack::live::{Every, HoppingWindow, Queue, Row};
+use twostack::{Closed, Duration, NanPolicy, Stat, Time, Value};
 
 use crate::support::*;
 
@@ -43,15 +43,14 @@ fn each_hop_is_the_naive_window() {
         let until = shape.ticks[49] + 20 * hop;
         let (every, wanted) = match shape.is_timed() {
             true => (
-                Window::duration(Duration::from_nanos(i128::from(hop) * nanos)),
+                Every::Duration(Duration::from_nanos(i128::from(hop) * nanos)),
                 by_time(&shape, hop, until),
             ),
-            false => (Window::rows(hop as u64), by_rows(&shape, hop as u64)),
+            false => (Every::Rows(hop as u64), by_rows(&shape, hop as u64)),
         };
-        let (every, table) = (every.unwrap(), Table::random(&mut rng, Flavour::cycle(seed), 50));
+        let table = Table::random(&mut rng, Flavour::cycle(seed), 50);
         for case in table.cases() {
-            let mut hopping =
-                HoppingWindow::new(case.stat.clone(), shape.window(), every.clone()).unwrap();
+            let mut hopping = HoppingWindow::new(case.stat.clone(), shape.window(), every).unwrap();
             let (mut got, restart) = (vec![], rng.usize(..50));
             for row in 0..50 {
                 if shape.is_timed() && rng.u8(..5) == 0 {
@@ -84,9 +83,9 @@ fn each_hop_is_the_naive_window() {
 fn memory_follows_the_panes() {
     let table = Table::random(&mut Rng::with_seed(0), Flavour::Prices, 3000);
     let windows = [
-        (rows(1000), rows(100), 11),
-        (lasting("1000s"), lasting("300s"), 9),
-        (rows(500), rows(500), 2),
+        (rows(1000), Every::Rows(100), 11),
+        (lasting("1000s"), every("300s"), 9),
+        (rows(500), Every::Rows(500), 2),
     ];
     for case in table.cases().into_iter().filter(Case::merges) {
         for (window, every, most) in windows.clone() {
@@ -101,7 +100,7 @@ fn memory_follows_the_panes() {
 
 #[test]
 fn an_overflow_is_an_error_once_and_then_missing() {
-    let mut sums = HoppingWindow::new(Stat::sum(), lasting("10s"), lasting("10s")).unwrap();
+    let mut sums = HoppingWindow::new(Stat::sum(), lasting("10s"), every("10s")).unwrap();
     let mut push = |value: i64, now| sums.push(Row::new(value).at(second(now)));
     for now in [1, 2] {
         assert_eq!(push(i64::MAX, now), Ok(vec![]));
@@ -113,7 +112,7 @@ fn an_overflow_is_an_error_once_and_then_missing() {
 
 #[test]
 fn a_row_that_comes_after_a_refused_one_counts() {
-    let mut sums = HoppingWindow::new(Stat::sum(), lasting("20s"), lasting("10s")).unwrap();
+    let mut sums = HoppingWindow::new(Stat::sum(), lasting("20s"), every("10s")).unwrap();
     let mut push = |value: i64, now| sums.push(Row::new(value).at(second(now)));
     for now in [1, 2] {
         push(i64::MAX, now).unwrap();
@@ -158,7 +157,7 @@ fn queues_follow_any_mix_of_pushes_and_pops() {
 fn the_row_that_completes_a_window_does_not_change_its_type() {
     let odd = (1_i64 << 53) + 1;
     for stat in [Stat::sum(), Stat::max()] {
-        let mut hopping = HoppingWindow::new(stat, lasting("10s"), lasting("10s")).unwrap();
+        let mut hopping = HoppingWindow::new(stat, lasting("10s"), every("10s")).unwrap();
         let mut push = |value: Value, now| hopping.push(Row::new(value).at(second(now)));
         assert_eq!(push(odd.into(), 1), Ok(vec![]));
         assert_eq!(push(0.5.into(), 11), Ok(vec![(second(10), Value::Int(odd))]));
@@ -168,7 +167,7 @@ fn the_row_that_completes_a_window_does_not_change_its_type() {
 
 #[test]
 fn one_retry_passes_every_overflow_of_its_call_and_no_other() {
-    let mut sums = HoppingWindow::new(Stat::sum(), lasting("50s"), lasting("10s")).unwrap();
+    let mut sums = HoppingWindow::new(Stat::sum(), lasting("50s"), every("10s")).unwrap();
     for now in [1, 2] {
         sums.push(Row::new(i64::MAX).at(second(now))).unwrap();
     }
@@ -187,7 +186,7 @@ fn one_retry_passes_every_overflow_of_its_call_and_no_other() {
 
 #[test]
 fn a_day_is_a_fixed_interval_in_any_zone_whose_clock_never_changes() {
-    let daily = |zone| HoppingWindow::new(Stat::sum(), lasting("1d").tz(zone)?, lasting("1d"));
+    let daily = |zone| HoppingWindow::new(Stat::sum(), lasting("1d").tz(zone)?, every("1d"));
     for zone in ["UTC", "Etc/UTC", "Z", "+00:00", "+02:00"] {
         let mut sums = daily(zone).unwrap();
         sums.push(Row::new(1).at(second(5))).unwrap();

@@ -1,6 +1,6 @@
 //! Bad input gets an error that names its cause.
 
-use twostack::live::{HoppingWindow, KeyedWindow, LiveWindow, Row, Rows};
+use twostack::live::{Every, HoppingWindow, KeyedWindow, LiveWindow, Row, Rows};
 use twostack::{
     Closed, Column, Duration, ErrorKind, Request, Rolling, Stat, Ties, TimeUnit, Times, Window,
 };
@@ -36,6 +36,18 @@ fn min_periods_must_fit_the_window_whatever_the_order_of_options() {
         assert_refused(sum(window.clone()), &words);
         assert_refused(LiveWindow::new(Stat::sum(), window), &words);
     }
+}
+
+#[test]
+fn bad_intervals() {
+    let hopping = |window, every| HoppingWindow::new(Stat::sum(), window, every);
+    assert_refused(hopping(rows(3), Every::Rows(0)), &["every is 0 rows", "above zero"]);
+    for text in ["0s", "-5s"] {
+        assert_refused(hopping(lasting("1h"), every(text)), &["every", text, "above zero"]);
+    }
+    assert_refused(hopping(lasting("1y"), every("1mo")), &["every is 1mo", "fixed"]);
+    assert_refused(hopping(lasting("1h"), Every::Rows(2)), &["every is 2 rows", "1h"]);
+    assert_refused(hopping(rows(3), every("1s")), &["every is 1s", "3 rows"]);
 }
 
 #[test]
@@ -97,7 +109,10 @@ fn live_windows_refuse_options_that_need_the_future() {
     for (window, option) in windows {
         assert_refused(LiveWindow::new(Stat::sum(), window.clone()), &[option, "future"]);
         assert_refused(KeyedWindow::new(Stat::sum(), window.clone()), &[option, "future"]);
-        assert_refused(HoppingWindow::new(Stat::sum(), window, rows(1)), &[option, "future"]);
+        assert_refused(
+            HoppingWindow::new(Stat::sum(), window, Every::Rows(1)),
+            &[option, "future"],
+        );
     }
 }
 

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use twostack::aggregates::{ApproxDistinct, ApproxQuantile};
-use twostack::live::{HoppingWindow, Row};
+use twostack::live::{Every, HoppingWindow, Row};
 use twostack::{Aggregate, Rolling, Stat, Value};
 
 use crate::support::*;
@@ -14,7 +14,7 @@ where
     A::Output: Into<Value>,
 {
     let array = Rolling::new(rows(2000)).compute(stat.clone(), values).unwrap().into_floats();
-    let mut panes = HoppingWindow::new(stat, rows(2000), rows(500)).unwrap();
+    let mut panes = HoppingWindow::new(stat, rows(2000), Every::Rows(500)).unwrap();
     let hopped = values.iter().flat_map(|&value| panes.push(Row::new(value)).unwrap()).skip(3);
     let compare = |((_, hop), end): ((_, Value), usize)| {
         let units = values[end - 2000..end].iter().map(|value| aggregate.unit(value));

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use fastrand::Rng;
-use twostack::live::{HoppingWindow, KeyedWindow, LiveWindow, Row};
+use twostack::live::{Every, HoppingWindow, KeyedWindow, LiveWindow, Row};
 use twostack::{Closed, NanPolicy, Result, Value, Window};
 
 use crate::support::*;
@@ -30,13 +30,13 @@ fn recipe(name: &'static str) -> Result<AnyWindow> {
         panic!("{name} is no recipe");
     };
     let (window, every) = match window {
-        "rows" => (rows(7).min_periods(2).first_row(100), rows(3)),
-        "wide" => (rows(2000).min_periods(0), rows(3)),
-        "all" => (Window::expanding().offset_rows(-1), rows(3)),
-        "span" => (Window::span(6.5)?.offset_span(-0.5), rows(3)),
-        "day" => (lasting("1d").tz("Europe/Oslo")?.offset_duration("-1s".parse()?), lasting("3s")),
-        "brief" => (lasting("2s"), lasting("3s")),
-        _ => (lasting("8s").closed(Closed::Both), lasting("3s")),
+        "rows" => (rows(7).min_periods(2).first_row(100), Every::Rows(3)),
+        "wide" => (rows(2000).min_periods(0), Every::Rows(3)),
+        "all" => (Window::expanding().offset_rows(-1), Every::Rows(3)),
+        "span" => (Window::span(6.5)?.offset_span(-0.5), Every::Rows(3)),
+        "day" => (lasting("1d").tz("Europe/Oslo")?.offset_duration("-1s".parse()?), every("3s")),
+        "brief" => (lasting("2s"), every("3s")),
+        _ => (lasting("8s").closed(Closed::Both), every("3s")),
     };
     let policy = if values == "nan" { NanPolicy::Propagate } else { NanPolicy::Omit };
     let (stat, window) = (stat.parse()?, window.nan_policy(policy));

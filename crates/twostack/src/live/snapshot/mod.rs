@@ -14,7 +14,7 @@ use super::hop_store::Store;
 use super::hopping::Cursor;
 use super::rules::{Motion, Rules, Spec, Statistic};
 use super::track::Track;
-use super::{HoppingWindow, KeyedWindow, LiveWindow};
+use super::{Every, HoppingWindow, KeyedWindow, LiveWindow};
 use crate::error::error;
 use crate::window::LONGEST;
 use crate::{Aggregate, Duration, Error, Result};
@@ -201,7 +201,7 @@ impl<S: Statistic> HoppingWindow<S> {
             ),
             Store::Rows(frame, _) => (save_frame(frame, floor, |entry| codec.entry(entry)), None),
         };
-        let every = definition::save_length(&self.every.extent);
+        let every = definition::save_length(&self.every.extent());
         Body::Hopping(format::Hopping {
             every,
             series,
@@ -214,8 +214,8 @@ impl<S: Statistic> HoppingWindow<S> {
 
     fn load(spec: Spec<S::Rules>, body: Body, codec: &mut impl Decode<S::Rules>) -> Result<Self> {
         let Body::Hopping(saved) = body else { return Err(wrong_kind(&body, "hopping")) };
-        let mut hopping =
-            Self::from_spec(spec, definition::load_length(&saved.every)?).map_err(corrupt)?;
+        let every = Every::length_of(&definition::load_length(&saved.every)?);
+        let mut hopping = every.and_then(|every| Self::from_spec(spec, every)).map_err(corrupt)?;
         let (floor, next, series) = (saved.series.clock, saved.next_end, saved.series);
         let in_range = series
             .times

@@ -16,6 +16,7 @@ use fastrand::Rng;
 pub use reference::{Expected, Question};
 pub use shape::{Axis, Length, Shape};
 pub use stats::Case;
+use twostack::live::Every;
 use twostack::{Result, Time, Value, Window};
 
 /// A generator for each of `count` seeds, with the seed to name in a failure.
@@ -33,6 +34,10 @@ pub fn rows(count: u64) -> Window {
 
 pub fn lasting(duration: &str) -> Window {
     Window::duration(duration.parse().unwrap()).unwrap()
+}
+
+pub fn every(duration: &str) -> Every {
+    Every::Duration(duration.parse().unwrap())
 }
 
 pub fn second(count: i64) -> Time {
