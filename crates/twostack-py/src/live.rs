@@ -6,7 +6,7 @@
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
-use twostack::live::{HoppingWindow, KeyedWindow, LiveWindow, Row, Rows};
+use twostack::live::{Every, HoppingWindow, KeyedWindow, LiveWindow, Row, Rows};
 use twostack::{Time, Value};
 
 use crate::aggregate::{Functions, list_state, listed_state};
@@ -275,7 +275,7 @@ fn pairs(
 
 live_class! {
     Hopping(HoppingWindow), Py<Definition>, |statistic, definition, every| {
-        HoppingWindow::new(statistic, definition, every.get().0.clone())
+        HoppingWindow::new(statistic, definition, Every::length_of(&every.get().0)?)
     };
 
     /// Add a row and return the `(end, result)` of each window that is now complete.

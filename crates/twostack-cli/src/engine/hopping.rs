@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use twostack::live::HoppingWindow;
-use twostack::{Closed, Duration, Time, Value, Window};
+use twostack::live::{self, HoppingWindow};
+use twostack::{Closed, Duration, Time, Value};
 
 use super::{Lateness, Stamp, refusal, row, too_many_keys};
 use crate::convert::Item;
@@ -55,14 +55,13 @@ pub struct Hopping {
 impl Hopping {
     pub fn new(job: &Job, every: Every) -> twostack::Result<Self> {
         let hop = match every {
-            Every::Rows(rows) => Window::rows(rows)?,
+            Every::Rows(rows) => live::Every::Rows(rows),
             // As written, since a day is not 24 hours in every zone.
             Every::Nanos(_) => {
-                Window::duration(job.args.every.as_deref().unwrap_or_default().parse()?)?
+                live::Every::Duration(job.args.every.as_deref().unwrap_or_default().parse()?)
             }
         };
-        let window =
-            |it: &Outcome| HoppingWindow::new(it.stat.clone(), it.window.clone(), hop.clone());
+        let window = |it: &Outcome| HoppingWindow::new(it.stat.clone(), it.window.clone(), hop);
         let blank: Vec<_> = job.results.iter().map(window).collect::<twostack::Result<_>>()?;
         let completed = vec![Vec::new(); blank.len()];
         let closed = job.args.closed.as_deref().map(str::parse).transpose()?;
