@@ -61,6 +61,7 @@ impl Stat {
     }
 
     /// The name and a one-line summary of every statistic.
+    #[doc(hidden)]
     pub fn catalogue() -> impl Iterator<Item = (&'static str, &'static str)> {
         CATALOGUE.iter().map(|entry| (entry.name, entry.summary.trim()))
     }

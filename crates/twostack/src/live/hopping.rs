@@ -149,6 +149,7 @@ impl<S: Statistic> HoppingWindow<S> {
     }
 
     /// Takes `name` as the zone of calendar units, unless the window has one or has seen a time.
+    #[doc(hidden)]
     pub fn default_tz(&mut self, name: &str) -> Result<()> {
         let mut spec = self.spec.clone();
         if self.cursor.floor.is_none() && spec.adopt_zone(name)? {
@@ -224,11 +225,13 @@ impl<S: Statistic> HoppingWindow<S> {
     }
 
     /// Whether it will report nothing until another row comes.
+    #[doc(hidden)]
     pub fn is_idle(&self) -> bool {
         self.cursor.next.is_none()
     }
 
     /// The result of a window that holds no rows.
+    #[doc(hidden)]
     pub fn empty_result(&self) -> S::Output {
         let (rules, frame) = (&self.spec.rules, Frame::new(0));
         let view = View { rows: &frame.rows, span: Default::default(), grid: None };

@@ -85,6 +85,7 @@ impl<S: Statistic> KeyedWindow<S> {
     }
 
     /// Takes `name` as the zone of calendar units, unless the window has one or has seen a time.
+    #[doc(hidden)]
     pub fn default_tz(&mut self, name: &str) -> Result<()> {
         if self.past.clock.is_none() {
             self.spec.adopt_zone(name)?;

@@ -60,6 +60,7 @@ impl Row {
     /// Sets the position that `argmin` and `argmax` report for this row, in place of the window's
     /// own count. It must be below 2^53, and `first_row` is not added. Other statistics ignore it.
     #[inline]
+    #[doc(hidden)]
     pub fn numbered(self, position: u64) -> Self {
         Self { position: Some(position), ..self }
     }

@@ -48,6 +48,7 @@ impl<S: Statistic> LiveWindow<S> {
     }
 
     /// Takes `name` as the zone of calendar units, unless the window has one or has seen a time.
+    #[doc(hidden)]
     pub fn default_tz(&mut self, name: &str) -> Result<()> {
         if self.track.clock.is_none() {
             self.spec.adopt_zone(name)?;

@@ -58,20 +58,7 @@ impl<A: Aggregate> TwoStack<A> {
     /// ```
     #[inline]
     pub fn push(&mut self, input: &A::Input) {
-        self.push_state(self.aggregate.unit(input));
-    }
-
-    /// Adds a summary of many values, such as a pane, as one entry, at the cost of
-    /// [`push`](Self::push).
-    ///
-    /// ```
-    #[doc = include_str!("example_sum.md")]
-    /// let mut window = twostack::TwoStack::new(Sum);
-    /// window.push_state(Sum.combine(&2, &3));
-    /// assert_eq!((window.eval(), window.len()), (5, 1));
-    /// ```
-    #[inline]
-    pub fn push_state(&mut self, state: A::State) {
+        let state = self.aggregate.unit(input);
         self.newer_total = self.aggregate.combine(&self.newer_total, &state);
         self.newer.push(state);
     }
@@ -163,14 +150,6 @@ impl<A: Aggregate> TwoStack<A> {
     }
 
     /// The aggregate that this window computes. O(1).
-    ///
-    /// ```
-    #[doc = include_str!("example_sum.md")]
-    /// let mut window = twostack::TwoStack::new(Sum);
-    /// let pane = window.aggregate().combine(&2, &3);
-    /// window.push_state(pane);
-    /// assert_eq!(window.eval(), 5);
-    /// ```
     pub fn aggregate(&self) -> &A {
         &self.aggregate
     }

@@ -44,6 +44,7 @@ impl Duration {
     }
 
     /// The length with each day as 24 hours, or `None` if it has months.
+    #[doc(hidden)]
     pub fn fixed_nanos(&self) -> Option<i128> {
         (self.months == 0).then_some(self.days * DAY + self.nanos)
     }

@@ -196,6 +196,7 @@ impl Window {
     }
 
     /// Whether the window's length or offset has days or months, so that a zone matters.
+    #[doc(hidden)]
     pub fn has_calendar_units(&self) -> bool {
         let mut extents = self.offset.iter().chain([&self.extent]);
         extents.any(|extent| matches!(extent, Extent::Duration(d) if d.months != 0 || d.days != 0))

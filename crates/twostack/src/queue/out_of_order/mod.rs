@@ -95,22 +95,7 @@ impl<T: Ord + Clone, A: Aggregate> OutOfOrder<T, A> {
     /// ```
     #[inline]
     pub fn insert(&mut self, time: T, input: &A::Input) {
-        self.insert_state(time, self.aggregate.unit(input));
-    }
-
-    /// Adds a summary of many values as one entry, at the cost of [`insert`](Self::insert).
-    ///
-    /// ```
-    #[doc = include_str!("../example_concat.md")]
-    /// let mut window = twostack::OutOfOrder::new(Concat);
-    /// window.insert(2, "c");
-    /// window.insert_state(1, "ab".to_owned());
-    /// assert_eq!(window.eval(), "abc");
-    /// assert_eq!(window.len(), 2);
-    /// ```
-    #[inline]
-    pub fn insert_state(&mut self, time: T, state: A::State) {
-        let entry = Tree::entry(time, state);
+        let entry = Tree::entry(time, self.aggregate.unit(input));
         self.len += 1;
         if self.newer.trees().last().is_none_or(|newest| newest.oldest <= entry.oldest) {
             self.newer.push(entry, &self.aggregate);
@@ -240,14 +225,6 @@ impl<T: Ord + Clone, A: Aggregate> OutOfOrder<T, A> {
     }
 
     /// The aggregate that this window computes. O(1).
-    ///
-    /// ```
-    #[doc = include_str!("../example_concat.md")]
-    /// let mut window = twostack::OutOfOrder::new(Concat);
-    /// let state = window.aggregate().unit("a");
-    /// window.insert_state(1, state);
-    /// assert_eq!(window.eval(), "a");
-    /// ```
     pub fn aggregate(&self) -> &A {
         &self.aggregate
     }
