@@ -1,8 +1,9 @@
 //! The mergeable built-in statistics as [`Aggregate`]s, to compose and to use in a
 //! [`TwoStack`](crate::TwoStack).
 //!
-//! They take float64 and skip NaN. Those that need a number of values give `None` with fewer. For
-//! arrays and live windows, [`Stat`](crate::Stat) names the same definitions and is faster.
+//! Most take float64. They skip NaN whatever a window's `nan_policy`, though the window counts it
+//! towards `min_periods`. Those that need a number of values give `None` with fewer. For arrays and
+//! live windows, [`Stat`](crate::Stat) names the same definitions and is faster.
 //!
 //! ```
 //! use twostack::aggregates::{Max, Min};

@@ -181,6 +181,9 @@ impl<'a> Rolling<'a> {
     /// Any aggregate of `values`: `None` for each window with fewer than `min_periods` of them.
     /// It takes three combines a row, amortized, on this thread.
     ///
+    /// [`Window::nan_policy`] does not apply, and a NaN counts as a value. To leave values out, use
+    /// [`aggregate_with`](Self::aggregate_with).
+    ///
     /// ```
     /// use twostack::aggregates::{First, Last};
     /// use twostack::{Aggregate, Rolling, Window};

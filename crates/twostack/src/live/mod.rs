@@ -67,7 +67,8 @@ impl Row {
 }
 
 impl<'a, T: ?Sized> Row<Option<&'a T>> {
-    /// A row for an [`Aggregate`](crate::Aggregate), with `None` for a missing value.
+    /// A row for an [`Aggregate`](crate::Aggregate), with `None` for a missing value. A NaN is
+    /// not missing, whatever the window's [`nan_policy`](crate::Window::nan_policy).
     pub fn of(input: Option<&'a T>) -> Self {
         Self { value: input, other: None, time: None, position: None }
     }

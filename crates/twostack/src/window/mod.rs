@@ -185,7 +185,10 @@ impl Window {
         Self { first_row, ..self }
     }
 
-    /// What a NaN in the data means.
+    /// What a NaN in the data means to a [`Stat`](crate::Stat).
+    ///
+    /// It does not apply to an [`Aggregate`](crate::Aggregate), whose values may be of any type.
+    /// There only `None` is missing: a NaN goes to `unit`, and counts towards `min_periods`.
     pub fn nan_policy(self, nan_policy: NanPolicy) -> Self {
         Self { nan_policy, ..self }
     }

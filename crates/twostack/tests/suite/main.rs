@@ -8,6 +8,7 @@ mod custom;
 mod extremes;
 mod fast_paths;
 mod hopping;
+mod interface;
 mod live;
 mod queues;
 mod refusals;
