@@ -1,5 +1,7 @@
 //! What the unit tests of the windows share.
 
+use std::collections::VecDeque;
+
 use crate::Aggregate;
 
 /// Concatenation, which shows any entry that is lost, repeated or out of place.
@@ -29,13 +31,13 @@ impl Aggregate for Concat {
 }
 
 /// One call on a first-in, first-out window.
-pub enum Call {
+enum Call {
     Push(String),
     Pop,
 }
 
 /// Random calls, in stretches that grow the window, hold it steady or drain it.
-pub fn random_calls(seed: u64) -> Vec<Call> {
+fn random_calls(seed: u64) -> Vec<Call> {
     let mut rng = fastrand::Rng::with_seed(seed);
     let mut calls = Vec::new();
     while calls.len() < 1_000 {
@@ -48,14 +50,26 @@ pub fn random_calls(seed: u64) -> Vec<Call> {
     calls
 }
 
-/// Makes `call` on a naive window, and says whether that changed it.
-pub fn apply(call: &Call, naive: &mut Vec<String>) -> bool {
-    match call {
-        Call::Push(word) => naive.push(word.clone()),
-        Call::Pop if naive.is_empty() => return false,
-        Call::Pop => drop(naive.remove(0)),
+/// Makes random calls on a new window and on a naive one. `check` compares the two after each.
+pub fn follow_a_naive_window<W>(
+    new: fn(Concat) -> W,
+    push: fn(&mut W, &str),
+    pop: fn(&mut W) -> bool,
+    check: fn(&W, &[String]),
+) {
+    for seed in 0..20 {
+        let (mut window, mut naive) = (new(Concat), VecDeque::new());
+        for call in random_calls(seed) {
+            match call {
+                Call::Push(word) => {
+                    push(&mut window, &word);
+                    naive.push_back(word);
+                }
+                Call::Pop => assert_eq!(pop(&mut window), naive.pop_front().is_some()),
+            }
+            check(&window, naive.make_contiguous());
+        }
     }
-    true
 }
 
 /// Asserts that each of `totals` runs from the entry at its own position to the end of `entries`.

@@ -158,10 +158,13 @@ impl<A: Aggregate> TwoStack<A> {
 #[cfg(test)]
 mod tests {
     use super::TwoStack;
-    use crate::queue::testing::{Call, Concat, apply, assert_suffix_totals, random_calls};
+    use crate::queue::testing::{Concat, assert_suffix_totals, follow_a_naive_window};
 
     impl TwoStack<Concat> {
         fn check_invariants(&self, entries: &[String]) {
+            assert_eq!(self.eval(), entries.concat());
+            assert_eq!((self.len(), self.is_empty()), (entries.len(), entries.is_empty()));
+
             let (older, newer) = entries.split_at(self.older.len());
             assert_suffix_totals(self.older.iter().rev(), older);
             assert_eq!(self.newer, newer);
@@ -171,20 +174,12 @@ mod tests {
 
     #[test]
     fn matches_a_naive_window_and_keeps_its_invariants() {
-        for seed in 0..20 {
-            let mut window = TwoStack::new(Concat);
-            let mut naive = Vec::new();
-            for call in random_calls(seed) {
-                let changed = apply(&call, &mut naive);
-                match call {
-                    Call::Push(word) => window.push(&word),
-                    Call::Pop => assert_eq!(window.pop(), changed),
-                }
-                window.check_invariants(&naive);
-                assert_eq!(window.eval(), naive.concat());
-                assert_eq!((window.len(), window.is_empty()), (naive.len(), naive.is_empty()));
-            }
-        }
+        follow_a_naive_window(
+            TwoStack::new,
+            TwoStack::push,
+            TwoStack::pop,
+            TwoStack::check_invariants,
+        );
     }
 
     #[test]

@@ -1,8 +1,11 @@
 use super::DabaLite;
-use crate::queue::testing::{Call, Concat, apply, assert_suffix_totals, random_calls};
+use crate::queue::testing::{Concat, assert_suffix_totals, follow_a_naive_window};
 
 impl DabaLite<Concat> {
     fn check_invariants(&self, entries: &[String]) {
+        assert_eq!(self.eval(), entries.concat());
+        assert_eq!((self.len(), self.is_empty()), (entries.len(), entries.is_empty()));
+
         let chains = [&self.ready, &self.short, &self.raw, &self.summed, &self.back];
         chains.iter().for_each(|chain| chain.check_invariants());
         let [ready, short, raw, summed, back] = chains.map(|chain| chain.iter().count());
@@ -29,18 +32,5 @@ impl DabaLite<Concat> {
 
 #[test]
 fn matches_a_naive_window_and_keeps_its_invariants() {
-    for seed in 0..20 {
-        let mut window = DabaLite::new(Concat);
-        let mut naive = Vec::new();
-        for call in random_calls(seed) {
-            let changed = apply(&call, &mut naive);
-            match call {
-                Call::Push(word) => window.push(&word),
-                Call::Pop => assert_eq!(window.pop(), changed),
-            }
-            window.check_invariants(&naive);
-            assert_eq!(window.eval(), naive.concat());
-            assert_eq!((window.len(), window.is_empty()), (naive.len(), naive.is_empty()));
-        }
-    }
+    follow_a_naive_window(DabaLite::new, DabaLite::push, DabaLite::pop, DabaLite::check_invariants);
 }
