@@ -148,6 +148,19 @@ fn sealed(payload: &[u8]) -> Vec<u8> {
 }
 
 #[test]
+fn a_name_or_a_variant_that_a_later_release_may_add_asks_for_an_upgrade() {
+    let mut live = LiveWindow::new(twostack::Stat::sum(), rows(2)).unwrap();
+    live.push(Row::new(1.5)).unwrap();
+    let bytes = live.to_bytes();
+    // In the documented example: the statistic, its kind, closed, nan_policy, the body and the item.
+    for at in [2, 7, 14, 22, 28, 31] {
+        let mut payload = bytes[HEADER..bytes.len() - 4].to_vec();
+        payload[at] = b'z';
+        assert_refused(LiveWindow::from_bytes(&sealed(&payload)), &["later release", "upgrade"]);
+    }
+}
+
+#[test]
 fn a_hopping_window_whose_count_of_rows_is_off_is_refused() {
     let bytes = include_bytes!("../fixtures/v1/hopping-rows-sum-int.bin");
     let mut payload = bytes[HEADER..bytes.len() - 4].to_vec();

@@ -1,6 +1,6 @@
 //! Statistics, their rows and their panes, to and from the snapshot format.
 
-use super::format::{self, Item, Kind, corrupt, ensure};
+use super::format::{self, Item, Kind, corrupt, ensure, unknown};
 use crate::catalogue::Method;
 use crate::error::refuse;
 use crate::live::builtin::Builtin;
@@ -94,7 +94,7 @@ impl Decode<Builtin> for Plain {
         };
         let set = |stat: Stat, (option, value): &(String, String)| stat.set(option, value);
         let stat = name.parse().and_then(|stat| options.iter().try_fold(stat, set));
-        let mut spec = stat.and_then(|stat| Spec::new(stat, window)).map_err(corrupt)?;
+        let mut spec = Spec::new(stat.map_err(unknown)?, window).map_err(corrupt)?;
         paired.map(|paired| spec.rules.with_columns(paired)).transpose().map_err(corrupt)?;
         let (kind, both_signs) =
             KINDS.iter().find(|pair| Some(pair.1) == kind).map(|pair| pair.0).unzip();

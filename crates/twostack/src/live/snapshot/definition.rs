@@ -1,6 +1,6 @@
 //! Window definitions, to and from the snapshot format.
 
-use super::format::{self, Length, corrupt, ensure};
+use super::format::{self, Length, corrupt, ensure, unknown};
 use crate::window::{Extent, LONGEST};
 use crate::{Duration, Result, Window};
 
@@ -48,8 +48,8 @@ pub(super) fn load_length(length: &Length) -> Result<Window> {
 pub(super) fn load(saved: &format::Window) -> Result<Window> {
     let window = load_length(&saved.length)?.first_row(saved.first_row);
     let window = window
-        .closed(saved.closed.parse().map_err(corrupt)?)
-        .nan_policy(saved.nan_policy.parse().map_err(corrupt)?);
+        .closed(saved.closed.parse().map_err(unknown)?)
+        .nan_policy(saved.nan_policy.parse().map_err(unknown)?);
     let window = match saved.offset {
         None => window,
         Some(Length::Rows(rows)) => window.offset_rows(rows.try_into().map_err(corrupt)?),

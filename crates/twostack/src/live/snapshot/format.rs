@@ -133,6 +133,11 @@ pub(super) fn corrupt(fault: impl std::fmt::Display) -> Error {
     error!(Value, "the snapshot is corrupt: {fault}; restore an earlier one, or start a new window")
 }
 
+/// For a variant or a name that this release does not know, in a snapshot whose checksum matches.
+pub(super) fn unknown(fault: impl std::fmt::Display) -> Error {
+    error!(Value, "the snapshot is from a later release, or corrupt: {fault}; upgrade twostack")
+}
+
 /// Fails with `fault` unless `holds`.
 pub(super) fn ensure(holds: bool, fault: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(corrupt(fault)) }
@@ -179,7 +184,7 @@ impl Snapshot {
             crc32fast::hash(&bytes[..bytes.len() - 4]).to_le_bytes() == *checksum,
             "its checksum does not match",
         )?;
-        let (snapshot, unread) = postcard::take_from_bytes(payload).map_err(corrupt)?;
+        let (snapshot, unread) = postcard::take_from_bytes(payload).map_err(unknown)?;
         ensure(unread.is_empty(), "bytes follow its end")?;
         Ok(snapshot)
     }
