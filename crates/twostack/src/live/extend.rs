@@ -61,8 +61,13 @@ impl<'a> Rows<'a> {
 }
 
 impl LiveWindow {
-    /// Adds all of the rows and gives their results, or adds none. Long input goes at the speed of
-    /// the array call, and the bits are those of [`push`](Self::push).
+    /// Adds all of the rows and gives their results, or adds none. The bits are those of
+    /// [`push`](Self::push).
+    ///
+    /// Rows go one at a time until the window has left the earlier rows behind, and the rest go
+    /// through the array call. So input much longer than the window goes at about its speed. Every
+    /// row goes one at a time with [`lateness`](Self::lateness), and in a column whose type is not
+    /// that of the earlier values and does not hold them, such as integers after floats.
     ///
     /// ```
     /// use twostack::live::{LiveWindow, Rows};

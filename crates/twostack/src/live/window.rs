@@ -78,7 +78,8 @@ impl<S: Statistic> LiveWindow<S> {
         self.atomically(|this| rows.into_iter().enumerate().map(|row| step(this, row)).collect())
     }
 
-    /// Lets time pass with no row. Later rows may be at `time`, but not before it.
+    /// Lets time pass with no row, as though one had come at `time`. So `time` is refused if a row
+    /// there would be, and later rows may come before it only by the [`lateness`](Self::lateness).
     pub fn advance(&mut self, time: Time) -> Result<()> {
         let Motion::Times(ruler) = &self.spec.motion else {
             refuse!(
@@ -95,7 +96,7 @@ impl<S: Statistic> LiveWindow<S> {
         })
     }
 
-    /// The result now. The current row of `zscore` and `rank` is the last one pushed.
+    /// The result at the latest time. The current row of `zscore` and `rank` is the last one pushed.
     pub fn eval(&mut self) -> Result<S::Output> {
         self.track.eval(&self.spec, self.track.clock)
     }
