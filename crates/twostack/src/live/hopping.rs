@@ -4,14 +4,50 @@ use std::fmt;
 
 use super::frame::Frame;
 use super::hop_store::Store;
-use super::rules::{Motion, Output, Rules, Spec, Statistic, View};
+use super::rules::{Motion, Rules, Spec, Statistic, View};
 use super::{Row, attempt};
-use crate::error::refuse;
+use crate::error::{error, refuse};
 use crate::window::{Extent, Reach, Ruler};
-use crate::{Duration, Error, ErrorKind, Result, Stat, Time, Window};
+use crate::{Duration, Error, Result, Stat, Time, Window};
 
 /// The most results that one call gives.
 const MOST_RESULTS: i128 = 10_000_000;
+
+/// The interval between the results of a [`HoppingWindow`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Every {
+    /// So many rows, for a row window.
+    Rows(u64),
+    /// So much time, for a duration window. It must have a fixed length: no months, and days only
+    /// if the window has no zone or one whose clock never changes.
+    Duration(Duration),
+}
+
+impl Every {
+    /// The interval at which `window` tumbles.
+    #[doc(hidden)]
+    pub fn length_of(window: &Window) -> Result<Self> {
+        match &window.extent {
+            &Extent::Rows(rows) => Ok(Self::Rows(rows as u64)),
+            &Extent::Duration(duration) => Ok(Self::Duration(duration)),
+            other => refuse!(Value, "every is {other}; use a number of rows, or a duration"),
+        }
+    }
+
+    pub(super) fn extent(self) -> Extent {
+        match self {
+            Self::Rows(rows) => Extent::Rows(rows.into()),
+            Self::Duration(duration) => Extent::Duration(duration),
+        }
+    }
+}
+
+impl fmt::Display for Every {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.extent().fmt(f)
+    }
+}
 
 /// A window that gives a result every so many rows or so much time. With `every` equal to its
 /// length, it tumbles.
@@ -26,11 +62,11 @@ const MOST_RESULTS: i128 = 10_000_000;
 /// are as accurate as the array call's, but their last bits may differ.
 ///
 /// ```
-/// use twostack::live::{HoppingWindow, Row};
+/// use twostack::live::{Every, HoppingWindow, Row};
 /// use twostack::{Stat, Time, Value, Window};
 ///
 /// let second = |count: i128| Time::Nanos(count * 1_000_000_000);
-/// let (length, every) = (Window::duration("20s".parse()?)?, Window::duration("10s".parse()?)?);
+/// let (length, every) = (Window::duration("20s".parse()?)?, Every::Duration("10s".parse()?));
 /// let mut peaks = HoppingWindow::new(Stat::max(), length, every)?;
 /// assert_eq!(peaks.push(Row::new(80.0).at(second(3)))?, []);
 /// assert_eq!(peaks.push(Row::new(60.0).at(second(12)))?, [(second(10), Value::Float(80.0))]);
@@ -38,7 +74,7 @@ const MOST_RESULTS: i128 = 10_000_000;
 /// ```
 pub struct HoppingWindow<S: Statistic = Stat> {
     pub(super) spec: Spec<S::Rules>,
-    pub(super) every: Window,
+    pub(super) every: Every,
     /// A row window is measured as though row `n`, from 1, came at `n` nanoseconds.
     pub(super) ruler: Ruler,
     period: i128,
@@ -46,7 +82,8 @@ pub struct HoppingWindow<S: Statistic = Stat> {
     edges: Reach,
     pub(super) store: Store<S::Rules>,
     pub(super) cursor: Cursor,
-    /// Overflows up to this end have been reported, and are now passed over.
+    /// How far the last call would have gone, if an overflow stopped it. The next passes over
+    /// overflows up to there. No snapshot has this, since a failed call changes none.
     excused: Option<i128>,
 }
 
@@ -63,31 +100,28 @@ pub(super) struct Cursor {
 }
 
 impl<S: Statistic> HoppingWindow<S> {
-    /// An empty window. `every` is [`Window::rows`] for a row window, and a
-    /// [`Window::duration`] of fixed length for a duration window; only its length counts.
-    pub fn new(statistic: S, window: Window, every: Window) -> Result<Self> {
+    /// An empty window. Options that need future rows are refused.
+    pub fn new(statistic: S, window: Window, every: Every) -> Result<Self> {
         Self::from_spec(Spec::new(statistic, window)?, every)
     }
 
-    pub(super) fn from_spec(spec: Spec<S::Rules>, every: Window) -> Result<Self> {
+    pub(super) fn from_spec(spec: Spec<S::Rules>, every: Every) -> Result<Self> {
         let as_time = |extent: &Extent| match extent {
             Extent::Rows(rows) => Extent::Duration(Duration::from_nanos(*rows)),
             _ => Extent::Duration(Duration::from_nanos(1 << 100)),
         };
         let window = &spec.window;
-        let (motion, period) = match (&spec.motion, &every.extent) {
-            (Motion::Rows(_), Extent::Rows(rows)) => {
+        let (motion, period) = match (&spec.motion, every) {
+            (Motion::Rows(_), Every::Rows(rows)) => {
                 let timed = Window {
                     extent: as_time(&window.extent),
                     offset: window.offset.as_ref().map(as_time),
                     ..window.clone()
                 };
-                (Motion::new(&timed)?, Some(*rows))
+                (Motion::new(&timed)?, Some(rows.into()))
             }
-            (Motion::Times(ruler), Extent::Duration(length)) if !ruler.is_span() => {
-                let on_wall_clock = length.days != 0
-                    && window.zone.as_ref().is_some_and(|zone| zone.name() != "UTC");
-                (spec.motion.clone(), length.fixed_nanos().filter(|_| !on_wall_clock))
+            (Motion::Times(ruler), Every::Duration(length)) if !ruler.is_span() => {
+                (spec.motion.clone(), window.fixed_length(length))
             }
             _ => refuse!(
                 Value,
@@ -97,6 +131,9 @@ impl<S: Statistic> HoppingWindow<S> {
         let (Motion::Times(ruler), Some(period)) = (motion, period) else {
             refuse!(Value, "every is {every}, whose length varies; use a fixed length such as 24h");
         };
+        if period <= 0 {
+            refuse!(Value, "every is {every}; it must be above zero");
+        }
         let (store, edges) =
             (Store::new(&spec.rules, ruler.fixed_anchors().is_some()), ruler.reach(0));
         Ok(Self {
@@ -112,10 +149,11 @@ impl<S: Statistic> HoppingWindow<S> {
     }
 
     /// Takes `name` as the zone of calendar units, unless the window has one or has seen a time.
+    #[doc(hidden)]
     pub fn default_tz(&mut self, name: &str) -> Result<()> {
         let mut spec = self.spec.clone();
         if self.cursor.floor.is_none() && spec.adopt_zone(name)? {
-            *self = Self::from_spec(spec, self.every.clone())?;
+            *self = Self::from_spec(spec, self.every)?;
         }
         Ok(())
     }
@@ -123,8 +161,8 @@ impl<S: Statistic> HoppingWindow<S> {
     /// Adds a row, and gives the end and the result of each window that is now complete.
     ///
     /// If the result of one overflows, that is an error and the row is not added. The same call made
-    /// again succeeds, and gives that result as missing.
-    pub fn push(&mut self, row: Row<S::Value<'_>>) -> Result<Vec<(Time, Output<S>)>> {
+    /// again succeeds, and gives each result that overflows as missing.
+    pub fn push(&mut self, row: Row<S::Value<'_>>) -> Result<Vec<(Time, S::Output)>> {
         let time = self.spec.motion.key(row.time)?;
         let position = self.spec.window.first_row as i64 + self.cursor.rows;
         let key = time.unwrap_or(i128::from(position) + 1);
@@ -133,13 +171,17 @@ impl<S: Statistic> HoppingWindow<S> {
         let (cursor, seen) = (self.cursor, self.spec.rules.seen());
         // Only a row that ends a row window is added before anything can still fail.
         let mark = (time.is_none() && key % self.period == 0).then(|| self.store.mark());
+        let entry = S::admit(&mut self.spec.rules, row)?;
+        let with_row = self.spec.rules.seen();
         let work = |this: &mut Self| {
-            let entry = S::admit(&mut this.spec.rules, row)?;
+            // The windows that this row completes take their type from the rows before it.
+            this.spec.rules.set_seen(seen);
+            let results = if time.is_some() { this.complete(key - 1 + open)? } else { Vec::new() };
+            this.spec.rules.set_seen(with_row);
             if cursor.rows == 0 {
                 // The first row may have settled how the statistic is computed.
                 this.store = Store::new(&this.spec.rules, this.ruler.fixed_anchors().is_some());
             }
-            let results = if time.is_some() { this.complete(key - 1 + open)? } else { Vec::new() };
             let next = this
                 .cursor
                 .next
@@ -154,6 +196,7 @@ impl<S: Statistic> HoppingWindow<S> {
             this.spec.rules.set_seen(seen);
             mark.into_iter().for_each(|mark| this.store.rewind(mark));
         })?;
+        self.excused = None;
         if self.cursor.next == cursor.next {
             return Ok(results);
         }
@@ -162,7 +205,8 @@ impl<S: Statistic> HoppingWindow<S> {
     }
 
     /// Completes every window that ends at `time` or before. Later rows must not fall in those.
-    pub fn advance(&mut self, time: Time) -> Result<Vec<(Time, Output<S>)>> {
+    /// An overflow is an error once, as in [`push`](Self::push).
+    pub fn advance(&mut self, time: Time) -> Result<Vec<(Time, S::Output)>> {
         let Some(key) = self.spec.motion.key(Some(time))? else {
             refuse!(
                 Value,
@@ -172,6 +216,7 @@ impl<S: Statistic> HoppingWindow<S> {
         };
         let cursor = self.cursor;
         let results = attempt(self, |this| this.complete(key), |this| this.return_to(cursor))?;
+        self.excused = None;
         let last_end = key - key.rem_euclid(self.period);
         self.cursor.floor =
             self.cursor.floor.max(Some(last_end + i128::from(self.spec.window.closed.right())));
@@ -180,12 +225,14 @@ impl<S: Statistic> HoppingWindow<S> {
     }
 
     /// Whether it will report nothing until another row comes.
+    #[doc(hidden)]
     pub fn is_idle(&self) -> bool {
         self.cursor.next.is_none()
     }
 
     /// The result of a window that holds no rows.
-    pub fn empty_result(&self) -> Output<S> {
+    #[doc(hidden)]
+    pub fn empty_result(&self) -> S::Output {
         let (rules, frame) = (&self.spec.rules, Frame::new(0));
         let view = View { rows: &frame.rows, span: Default::default(), grid: None };
         rules.eval(&mut rules.engine(), &view).unwrap_or_else(|_| rules.missing())
@@ -232,7 +279,7 @@ impl<S: Statistic> HoppingWindow<S> {
     }
 
     /// Reports the windows that end at `until` or before.
-    fn complete(&mut self, until: i128) -> Result<Vec<(Time, Output<S>)>> {
+    fn complete(&mut self, until: i128) -> Result<Vec<(Time, S::Output)>> {
         let (mut results, by_rows) = (Vec::new(), !self.spec.window.needs_times());
         while let Some(end) = self.cursor.next.filter(|&end| end <= until) {
             let (reach, newest) =
@@ -244,11 +291,11 @@ impl<S: Statistic> HoppingWindow<S> {
                     "one call would complete {ends_left} windows; use a longer every, or advance in smaller steps"
                 );
             }
-            let time = if by_rows { Time::Int(end as i64) } else { Time::Nanos(end) };
             let (is_full, result) =
                 self.store.result(&self.spec.rules, &reach, self.cursor.rows - 1);
             if is_full || self.cursor.was_full || by_rows {
-                results.push((time, result.or_else(|fault| self.excuse(fault, end, time))?));
+                let result = result.or_else(|fault| self.excuse(fault, end, until))?;
+                results.push((self.time(end), result));
             }
             let is_over = !is_full && newest < self.ruler.earliest(&reach) && !by_rows;
             (self.cursor.was_full, self.cursor.next) =
@@ -258,12 +305,17 @@ impl<S: Statistic> HoppingWindow<S> {
     }
 
     /// An overflow is an error the first time only, or no later window could ever be reported.
-    fn excuse(&mut self, fault: Error, end: i128, time: Time) -> Result<Output<S>> {
+    fn excuse(&mut self, fault: Error, end: i128, until: i128) -> Result<S::Output> {
         if self.excused >= Some(end) {
             return Ok(self.spec.rules.missing());
         }
-        self.excused = Some(end);
-        Err(Error::new(ErrorKind::Overflow, format!("in the window that ends at {time}: {fault}")))
+        self.excused = Some(until);
+        Err(error!(Overflow, "in the window that ends at {}: {fault}", self.time(end)))
+    }
+
+    /// The time under which the window that ends at `end` is reported.
+    fn time(&self, end: i128) -> Time {
+        if self.spec.window.needs_times() { Time::Nanos(end) } else { Time::Int(end as i64) }
     }
 
     /// Drops what lies before the last window that was looked at.
@@ -284,9 +336,8 @@ impl HoppingWindow {
 
 impl<S: Statistic> Clone for HoppingWindow<S> {
     fn clone(&self) -> Self {
-        let (spec, every, ruler, store) =
-            (self.spec.clone(), self.every.clone(), self.ruler.clone(), self.store.clone());
-        Self { spec, every, ruler, store, ..*self }
+        let (spec, ruler, store) = (self.spec.clone(), self.ruler.clone(), self.store.clone());
+        Self { spec, ruler, store, ..*self }
     }
 }
 

@@ -27,7 +27,7 @@ mod window;
 
 pub(crate) use engine::Engines;
 pub use extend::Rows;
-pub use hopping::HoppingWindow;
+pub use hopping::{Every, HoppingWindow};
 pub use keyed::KeyedWindow;
 pub use queue::Queue;
 pub use rules::Statistic;
@@ -60,13 +60,15 @@ impl Row {
     /// Sets the position that `argmin` and `argmax` report for this row, in place of the window's
     /// own count. It must be below 2^53, and `first_row` is not added. Other statistics ignore it.
     #[inline]
+    #[doc(hidden)]
     pub fn numbered(self, position: u64) -> Self {
         Self { position: Some(position), ..self }
     }
 }
 
 impl<'a, T: ?Sized> Row<Option<&'a T>> {
-    /// A row for an [`Aggregate`](crate::Aggregate), with `None` for a missing value.
+    /// A row for an [`Aggregate`](crate::Aggregate), with `None` for a missing value. A NaN is
+    /// not missing, whatever the window's [`nan_policy`](crate::Window::nan_policy).
     pub fn of(input: Option<&'a T>) -> Self {
         Self { value: input, other: None, time: None, position: None }
     }

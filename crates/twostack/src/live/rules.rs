@@ -7,33 +7,69 @@ use crate::value::Type;
 use crate::window::{Grid, Ruler, Shape, Span};
 use crate::{Aggregate, Duration, Result, Ties, Time, Window};
 
-/// What a live window can compute: a [`Stat`](crate::Stat), or any [`Aggregate`].
+/// What a live window can compute: a [`Stat`](crate::Stat), or any [`Aggregate`]. No other type can
+/// implement it.
 ///
 /// A `Stat` takes a [`Row::new`] and gives a [`Value`](crate::Value). An aggregate takes a
 /// [`Row::of`] and gives an `Option` of its output, which is `None` below `min_periods`.
-pub trait Statistic: Sealed {}
-
-pub trait Sealed: Sized {
+///
+/// ```
+/// use twostack::aggregates::Max;
+/// use twostack::live::{LiveWindow, Row, Statistic};
+/// use twostack::{Result, Stat, Value, Window};
+///
+/// fn of_one_row<S: Statistic>(statistic: S, row: Row<S::Value<'_>>) -> Result<S::Output> {
+///     LiveWindow::new(statistic, Window::expanding())?.push(row)
+/// }
+///
+/// assert_eq!(of_one_row(Stat::max(), Row::new(2.5))?, Value::Float(2.5));
+/// assert_eq!(of_one_row(Max, Row::of(Some(&2.5)))?, Some(Some(2.5)));
+/// # Ok::<(), twostack::Error>(())
+/// ```
+pub trait Statistic: Sealed + Sized {
+    /// What a [`Row`] holds.
     type Value<'a>
     where
         Self: 'a;
-    type Rules: Rules;
+    /// The result of one window.
+    type Output;
 
-    fn rules(self, window: &Window) -> Result<Self::Rules>;
+    #[doc(hidden)]
+    type Rules: Rules<Output = Self::Output>;
+
+    #[doc(hidden)]
+    fn rules(statistic: Self, window: &Window) -> Result<Self::Rules>;
+
     /// Checks a row, and makes it into what a window stores.
+    #[doc(hidden)]
     fn admit<'a>(rules: &mut Self::Rules, row: Row<Self::Value<'a>>) -> Result<Entry<Self>>
     where
         Self: 'a;
 }
 
-pub type Entry<S> = <<S as Sealed>::Rules as Rules>::Entry;
-pub type Output<S> = <<S as Sealed>::Rules as Rules>::Output;
+pub trait Sealed {}
+
+pub type Entry<S> = <<S as Statistic>::Rules as Rules>::Entry;
 
 /// What the rows so far have shown of the columns.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Seen {
     pub kind: Option<Type>,
+    /// Whether `kind` is unsigned though there have been signed integers too.
+    pub both_signs: bool,
     pub paired: Option<bool>,
+}
+
+impl Seen {
+    /// Takes in a value of the given type.
+    #[inline(always)]
+    pub(super) fn widen(&mut self, kind: Type) {
+        if self.kind != Some(kind) {
+            let signed = self.both_signs || self.kind == Some(Type::Int) || kind == Type::Int;
+            self.kind = Type::join(self.kind, Some(kind));
+            self.both_signs = signed && self.kind == Some(Type::UInt);
+        }
+    }
 }
 
 /// One window of a ring of rows.
@@ -59,14 +95,21 @@ pub enum Holder<M, B> {
     Bag(B),
 }
 
+/// An aggregate that fills a pane a row at a time.
+pub trait Append: Aggregate {
+    /// Adds a row at the newer end. A large state can do that in place.
+    fn append(&self, pane: &mut Self::State, row: &Self::Input) {
+        *pane = self.combine(pane, &self.unit(row));
+    }
+}
+
 pub trait Rules: Clone {
     type Entry: Clone;
     type Output;
     /// A cache of work on a ring of rows, which can be dropped and made anew at any time.
     type Engine;
     type Pane: Clone;
-    type Merger: Aggregate<Input = (i64, Self::Entry), State = Self::Pane, Output = Self::Pane>
-        + Clone;
+    type Merger: Append<Input = (i64, Self::Entry), State = Self::Pane, Output = Self::Pane> + Clone;
     type Bag;
 
     fn engine(&self) -> Self::Engine;
@@ -151,10 +194,10 @@ impl Motion {
 }
 
 impl<R: Rules> Spec<R> {
-    pub(super) fn new(statistic: impl Sealed<Rules = R>, window: Window) -> Result<Self> {
+    pub(super) fn new<S: Statistic<Rules = R>>(statistic: S, window: Window) -> Result<Self> {
         Ok(Self {
             motion: Motion::new(&window)?,
-            rules: statistic.rules(&window)?,
+            rules: S::rules(statistic, &window)?,
             window,
             lateness: None,
         })

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::frame::Frame;
-use super::rules::{Motion, Output, Rules, Spec, Statistic};
+use super::rules::{Entry, Motion, Rules, Spec, Statistic};
 use super::track::Track;
 use super::{Row, attempt};
 use crate::error::refuse;
@@ -48,6 +48,7 @@ impl<S: Statistic> LiveWindow<S> {
     }
 
     /// Takes `name` as the zone of calendar units, unless the window has one or has seen a time.
+    #[doc(hidden)]
     pub fn default_tz(&mut self, name: &str) -> Result<()> {
         if self.track.clock.is_none() {
             self.spec.adopt_zone(name)?;
@@ -57,7 +58,7 @@ impl<S: Statistic> LiveWindow<S> {
 
     /// Adds a row, and gives its result.
     #[inline]
-    pub fn push(&mut self, row: Row<S::Value<'_>>) -> Result<Output<S>> {
+    pub fn push(&mut self, row: Row<S::Value<'_>>) -> Result<S::Output> {
         self.atomically(
             #[inline(always)]
             |this| this.step(row),
@@ -68,7 +69,7 @@ impl<S: Statistic> LiveWindow<S> {
     pub fn push_all<'a>(
         &mut self,
         rows: impl IntoIterator<Item = Row<S::Value<'a>>>,
-    ) -> Result<Vec<Output<S>>>
+    ) -> Result<Vec<S::Output>>
     where
         S: 'a,
     {
@@ -77,7 +78,8 @@ impl<S: Statistic> LiveWindow<S> {
         self.atomically(|this| rows.into_iter().enumerate().map(|row| step(this, row)).collect())
     }
 
-    /// Lets time pass with no row. Later rows may be at `time`, but not before it.
+    /// Lets time pass with no row, as though one had come at `time`. So `time` is refused if a row
+    /// there would be, and later rows may come before it only by the [`lateness`](Self::lateness).
     pub fn advance(&mut self, time: Time) -> Result<()> {
         let Motion::Times(ruler) = &self.spec.motion else {
             refuse!(
@@ -94,8 +96,8 @@ impl<S: Statistic> LiveWindow<S> {
         })
     }
 
-    /// The result now. The current row of `zscore` and `rank` is the last one pushed.
-    pub fn eval(&mut self) -> Result<Output<S>> {
+    /// The result at the latest time. The current row of `zscore` and `rank` is the last one pushed.
+    pub fn eval(&mut self) -> Result<S::Output> {
         self.track.eval(&self.spec, self.track.clock)
     }
 
@@ -110,10 +112,23 @@ impl<S: Statistic> LiveWindow<S> {
     }
 
     #[inline(always)]
-    pub(super) fn step(&mut self, row: Row<S::Value<'_>>) -> Result<Output<S>> {
-        let key = self.spec.motion.key(row.time)?;
+    fn step(&mut self, row: Row<S::Value<'_>>) -> Result<S::Output> {
+        self.step_with(
+            row.time,
+            #[inline(always)]
+            |rules| S::admit(rules, row),
+        )
+    }
+
+    #[inline(always)]
+    pub(super) fn step_with(
+        &mut self,
+        time: Option<Time>,
+        admit: impl FnOnce(&mut S::Rules) -> Result<Entry<S>>,
+    ) -> Result<S::Output> {
+        let key = self.spec.motion.key(time)?;
         self.track.check(&self.spec, key)?;
-        let entry = S::admit(&mut self.spec.rules, row)?;
+        let entry = admit(&mut self.spec.rules)?;
         self.track.push(&self.spec, entry, key)
     }
 

@@ -58,20 +58,7 @@ impl<A: Aggregate> TwoStack<A> {
     /// ```
     #[inline]
     pub fn push(&mut self, input: &A::Input) {
-        self.push_state(self.aggregate.unit(input));
-    }
-
-    /// Adds a summary of many values, such as a pane, as one entry, at the cost of
-    /// [`push`](Self::push).
-    ///
-    /// ```
-    #[doc = include_str!("example_sum.md")]
-    /// let mut window = twostack::TwoStack::new(Sum);
-    /// window.push_state(Sum.combine(&2, &3));
-    /// assert_eq!((window.eval(), window.len()), (5, 1));
-    /// ```
-    #[inline]
-    pub fn push_state(&mut self, state: A::State) {
+        let state = self.aggregate.unit(input);
         self.newer_total = self.aggregate.combine(&self.newer_total, &state);
         self.newer.push(state);
     }
@@ -163,14 +150,6 @@ impl<A: Aggregate> TwoStack<A> {
     }
 
     /// The aggregate that this window computes. O(1).
-    ///
-    /// ```
-    #[doc = include_str!("example_sum.md")]
-    /// let mut window = twostack::TwoStack::new(Sum);
-    /// let pane = window.aggregate().combine(&2, &3);
-    /// window.push_state(pane);
-    /// assert_eq!(window.eval(), 5);
-    /// ```
     pub fn aggregate(&self) -> &A {
         &self.aggregate
     }
@@ -179,10 +158,13 @@ impl<A: Aggregate> TwoStack<A> {
 #[cfg(test)]
 mod tests {
     use super::TwoStack;
-    use crate::queue::testing::{Call, Concat, apply, assert_suffix_totals, random_calls};
+    use crate::queue::testing::{Concat, assert_suffix_totals, follow_a_naive_window};
 
     impl TwoStack<Concat> {
         fn check_invariants(&self, entries: &[String]) {
+            assert_eq!(self.eval(), entries.concat());
+            assert_eq!((self.len(), self.is_empty()), (entries.len(), entries.is_empty()));
+
             let (older, newer) = entries.split_at(self.older.len());
             assert_suffix_totals(self.older.iter().rev(), older);
             assert_eq!(self.newer, newer);
@@ -192,20 +174,12 @@ mod tests {
 
     #[test]
     fn matches_a_naive_window_and_keeps_its_invariants() {
-        for seed in 0..20 {
-            let mut window = TwoStack::new(Concat);
-            let mut naive = Vec::new();
-            for call in random_calls(seed) {
-                let changed = apply(&call, &mut naive);
-                match call {
-                    Call::Push(word) => window.push(&word),
-                    Call::Pop => assert_eq!(window.pop(), changed),
-                }
-                window.check_invariants(&naive);
-                assert_eq!(window.eval(), naive.concat());
-                assert_eq!((window.len(), window.is_empty()), (naive.len(), naive.is_empty()));
-            }
-        }
+        follow_a_naive_window(
+            TwoStack::new,
+            TwoStack::push,
+            TwoStack::pop,
+            TwoStack::check_invariants,
+        );
     }
 
     #[test]

@@ -98,6 +98,7 @@ impl QuantileSketch {
 
 /// An estimate of a quantile, by DDSketch: within a relative `accuracy` of the value whose rank is
 /// `floor(q * (n - 1))`. Zero and the infinities are exact, NaN is skipped, and no values give `None`.
+/// A state means something only at the accuracy that made it.
 ///
 /// ```
 /// use twostack::TwoStack;
@@ -137,12 +138,6 @@ impl Aggregate for ApproxQuantile {
     fn unit(&self, value: &f64) -> QuantileSketch {
         QuantileSketch {
             counts: Vec::from_iter((!value.is_nan()).then(|| (self.buckets.key(*value), 1))),
-        }
-    }
-
-    fn append(&self, sketch: &mut QuantileSketch, value: &f64) {
-        if !value.is_nan() {
-            sketch.insert(self.buckets.key(*value));
         }
     }
 

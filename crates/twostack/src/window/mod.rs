@@ -50,6 +50,8 @@ impl fmt::Display for Extent {
 
 /// The definition of a sliding window: its length, and its options.
 ///
+/// Options may be set in any order. Those that do not go together are refused when it is used.
+///
 /// ```
 /// use twostack::{Closed, Window};
 ///
@@ -140,20 +142,9 @@ impl Window {
     }
 
     /// The fewest non-missing values that give a result. By default that is the whole of a row
-    /// window, and 1 for the others. Set [`closed`](Self::closed) first: `Both` holds a row more.
-    pub fn min_periods(mut self, least: u64) -> Result<Self> {
-        if let Extent::Rows(rows) = self.extent {
-            let rows = rows + i128::from(self.closed == Closed::Both);
-            if i128::from(least) > rows {
-                let held = Extent::Rows(rows);
-                refuse!(
-                    Value,
-                    "min_periods is {least} but the window holds {held}; use {rows} or fewer"
-                );
-            }
-        }
-        self.min_periods = Some(least);
-        Ok(self)
+    /// window, and 1 for the others. More than a row window holds is refused when it is used.
+    pub fn min_periods(self, least: u64) -> Self {
+        Self { min_periods: Some(least), ..self }
     }
 
     /// Which ends belong to the window.
@@ -194,7 +185,10 @@ impl Window {
         Self { first_row, ..self }
     }
 
-    /// What a NaN in the data means.
+    /// What a NaN in the data means to a [`Stat`](crate::Stat).
+    ///
+    /// It does not apply to an [`Aggregate`](crate::Aggregate), whose values may be of any type.
+    /// There only `None` is missing: a NaN goes to `unit`, and counts towards `min_periods`.
     pub fn nan_policy(self, nan_policy: NanPolicy) -> Self {
         Self { nan_policy, ..self }
     }
@@ -205,6 +199,7 @@ impl Window {
     }
 
     /// Whether the window's length or offset has days or months, so that a zone matters.
+    #[doc(hidden)]
     pub fn has_calendar_units(&self) -> bool {
         let mut extents = self.offset.iter().chain([&self.extent]);
         extents.any(|extent| matches!(extent, Extent::Duration(d) if d.months != 0 || d.days != 0))
@@ -215,6 +210,12 @@ impl Window {
         matches!(self.extent, Extent::Duration(_) | Extent::Span(_))
     }
 
+    /// The length of `duration` in nanoseconds, if that is the same at all times in this window's zone.
+    pub(crate) fn fixed_length(&self, duration: Duration) -> Option<i128> {
+        let is_steady = duration.days == 0 || self.zone.as_ref().is_none_or(Zone::is_steady);
+        duration.fixed_nanos().filter(|_| is_steady)
+    }
+
     /// `min_periods`, or its default.
     pub(crate) fn least(&self) -> u64 {
         self.min_periods.unwrap_or(match self.extent {
@@ -223,12 +224,28 @@ impl Window {
         })
     }
 
+    /// Fails as a use of it would, if its options do not go together.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<()> {
+        self.shape().map(drop)
+    }
+
     /// Checks that the options go together, and works out what they mean.
     pub(crate) fn shape(&self) -> Result<Shape> {
         if self.first_row >= EXACT_INTEGERS / 2 {
             refuse!(Value, "first_row is {}; it must be below 2^52", self.first_row);
         }
         let (extent, closed) = (&self.extent, self.closed);
+        if let (Extent::Rows(rows), Some(least)) = (extent, self.min_periods) {
+            let rows = rows + i128::from(closed == Closed::Both);
+            if i128::from(least) > rows {
+                let held = Extent::Rows(rows);
+                refuse!(
+                    Value,
+                    "min_periods is {least} but the window holds {held}; use {rows} or fewer"
+                );
+            }
+        }
         let rows = |rows: i128, offset: i128| {
             let last = offset + if self.center { (rows - 1) / 2 } else { 0 };
             let first = last - rows + i128::from(!closed.left());

@@ -2,8 +2,8 @@
 
 use std::fmt::Debug;
 
-use twostack::live::{HoppingWindow, KeyedWindow, LiveWindow, Row};
-use twostack::{Duration, Time, Window};
+use twostack::live::{Every, HoppingWindow, KeyedWindow, LiveWindow, Row};
+use twostack::{Duration, Time};
 
 use crate::support::*;
 
@@ -134,14 +134,14 @@ fn hopping_windows_hold_the_right_rows_through_panics() {
     for (seed, mut rng) in seeds(300) {
         let (shape, hop) = (Shape::random(&mut rng, 60, true), rng.u64(1..7));
         let (every, nanos) = match (&shape.length, shape.axis) {
-            (Length::Calendar(..), _) => (lasting("49h"), 1_000_000_000),
+            (Length::Calendar(..), _) => (every("49h"), 1_000_000_000),
             (Length::Fixed(..), Axis::Instants(_, nanos)) => {
-                (Window::duration(Duration::from_nanos(i128::from(hop) * nanos)).unwrap(), nanos)
+                (Every::Duration(Duration::from_nanos(i128::from(hop) * nanos)), nanos)
             }
             (Length::Fixed(..), _) => continue,
-            _ => (rows(hop), 1),
+            _ => (Every::Rows(hop), 1),
         };
-        let new = |it| HoppingWindow::new(it, shape.window(), every.clone()).unwrap();
+        let new = |it| HoppingWindow::new(it, shape.window(), every).unwrap();
         for (end, got) in feed_all(seed, &shape, new).concat() {
             let now = match end {
                 Time::Nanos(end) => (end / nanos) as i64,
@@ -150,5 +150,59 @@ fn hopping_windows_hold_the_right_rows_through_panics() {
             };
             assert_eq!(got, text_of(&shape, shape.within(&all, now)), "seed {seed}");
         }
+    }
+}
+
+#[test]
+fn a_refused_row_costs_the_next_one_nothing() {
+    fn cost(refuses: bool, mut push: impl FnMut(Text<'_>) -> bool) -> usize {
+        let row = |now| Row::of(Some("")).at(second(now));
+        assert!((0..500).all(|now| push(row(now))));
+        Concat::take_combines();
+        if refuses {
+            assert!(!push(row(400)));
+            assert!(panics(0, || _ = push(row(500))));
+        }
+        assert!(push(row(500)));
+        Concat::take_combines()
+    }
+    let costs = [false, true].map(|refuses| {
+        let late = "5s".parse().unwrap();
+        let mut live = LiveWindow::new(Concat, lasting("300s")).unwrap().lateness(late).unwrap();
+        let mut keyed = KeyedWindow::new(Concat, lasting("300s")).unwrap().lateness(late).unwrap();
+        let mut hopping = HoppingWindow::new(Concat, lasting("300s"), every("1s")).unwrap();
+        [
+            cost(refuses, |row| live.push(row).is_ok()),
+            cost(refuses, |row| keyed.push(b"key", row).is_ok()),
+            cost(refuses, |row| hopping.push(row).is_ok()),
+        ]
+    });
+    assert_eq!(costs[1], costs[0]);
+}
+
+#[test]
+fn looking_at_a_key_that_lags_costs_its_rows_nothing() {
+    /// The combines of all the pushes, and of all the looks.
+    fn costs(mut keyed: KeyedWindow<Concat>, looks: bool) -> (usize, usize) {
+        let (mut in_pushes, mut in_looks) = (0, 0);
+        Concat::take_combines();
+        for now in 0..1000 {
+            keyed.push(b"ahead", Row::of(Some("")).at(second(now + 4))).unwrap();
+            let pushed = keyed.push(b"behind", Row::of(Some("x")).at(second(now))).unwrap();
+            assert_eq!(pushed.unwrap().len() as i64, 300.min(now + 1));
+            in_pushes += Concat::take_combines();
+            if looks {
+                let seen = keyed.eval(b"behind").unwrap();
+                assert_eq!(seen.unwrap().len() as i64, 296.min(now + 1));
+                in_looks += Concat::take_combines();
+            }
+        }
+        (in_pushes, in_looks)
+    }
+    let plain = KeyedWindow::new(Concat, lasting("300s")).unwrap();
+    for keyed in [plain.clone().lateness("5s".parse().unwrap()).unwrap(), plain] {
+        let (in_pushes, in_looks) = costs(keyed.clone(), true);
+        assert_eq!(in_pushes, costs(keyed, false).0);
+        assert!(in_looks < 15 * 1000, "{in_looks}");
     }
 }

@@ -1,7 +1,7 @@
 //! Arguments at the ends of their ranges get a result or an error, never a panic.
 
 use fastrand::Rng;
-use twostack::live::{HoppingWindow, KeyedWindow, LiveWindow, Row};
+use twostack::live::{Every, HoppingWindow, KeyedWindow, LiveWindow, Row};
 use twostack::{Closed, Duration, Result, Rolling, Stat, Time, TimeUnit, Times, Window};
 
 use crate::support::*;
@@ -38,7 +38,7 @@ fn window(rng: &mut Rng) -> Result<Window> {
     let closed = pick(rng, &[Closed::Right, Closed::Left, Closed::Both, Closed::Neither]);
     let first_row = pick(rng, &[0, 0, 0, 0, (1 << 52) - 1, u64::MAX]);
     let window = window.closed(closed).center(rng.u8(..5) == 0).first_row(first_row);
-    window.min_periods(pick(rng, &[0, 0, 0, 1, u64::MAX]))
+    Ok(window.min_periods(pick(rng, &[0, 0, 0, 1, u64::MAX])))
 }
 
 fn sorted<T: Clone + PartialOrd>(rng: &mut Rng, choices: &[T]) -> Vec<T> {
@@ -98,10 +98,8 @@ fn live(rng: &mut Rng) -> Result<(&'static str, AnyWindow)> {
         }
         _ => {
             let every = match window.needs_times() {
-                true => {
-                    Window::duration(Duration::from_nanos(pick(rng, &[1, 1 << 64, i128::MAX])))?
-                }
-                false => rows(pick(rng, &[1, u64::MAX])),
+                true => Every::Duration(Duration::from_nanos(pick(rng, &[1, 1 << 64, i128::MAX]))),
+                false => Every::Rows(pick(rng, &[1, u64::MAX])),
             };
             ("hopping", AnyWindow::Hopping(HoppingWindow::new(stat, window, every)?.into()))
         }

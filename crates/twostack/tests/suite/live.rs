@@ -1,8 +1,8 @@
 //! Live and keyed windows give the bits of the array call, however they are fed.
 
 use fastrand::Rng;
-use twostack::live::{KeyedWindow, LiveWindow, Row};
-use twostack::{Rolling, Stat, TimeUnit, Times, Value};
+use twostack::live::{KeyedWindow, LiveWindow, Row, Rows};
+use twostack::{Column, Rolling, Stat, TimeUnit, Times, Value};
 
 use crate::support::*;
 
@@ -239,5 +239,83 @@ fn memory_follows_the_rows_in_the_window() {
             live.push(Row::new(now).at(second(now))).unwrap();
         }
         assert_eq!(live.rows_held(), 50);
+    }
+}
+
+#[test]
+fn looking_at_a_key_gives_its_window_at_the_latest_time_and_changes_no_later_bit() {
+    for (seed, mut rng, shape, table) in scenarios(150).skip(LONG) {
+        let (Axis::Instants(_, nanos), true) = (shape.axis, shape.is_timed()) else { continue };
+        let lateness = if rng.bool() { rng.i64(1..12) } else { 0 };
+        let lead = if let Length::Calendar(..) = shape.length { 7200 } else { rng.i64(1..9) };
+        let clocks = Vec::from_iter(shape.ticks.iter().map(|tick| tick + lead));
+        let shape = shape.at(shape.ticks.iter().map(|tick| tick - rng.i64(0..=lateness)).collect());
+        let window_at = |row: usize| {
+            let mut sorted = Vec::from_iter(0..=row);
+            sorted.sort_by_key(|&row| shape.ticks[row]);
+            shape.within(&sorted, clocks[row])
+        };
+        let looks: Vec<_> = (0..60).map(|row| rng.bool().then(|| window_at(row))).collect();
+        for case in table.cases() {
+            let mut watched = KeyedWindow::new(case.stat.clone(), shape.window()).unwrap();
+            if lateness > 0 {
+                let allowed = twostack::Duration::from_nanos(i128::from(lateness) * nanos);
+                watched = watched.lateness(allowed).unwrap();
+            }
+            // A row that lags this far keeps every key from being forgotten.
+            let long_ago = table.row(&case, 0).at(shape.time(clocks[0] - 100_000_000));
+            watched.advance(shape.time(clocks[0])).unwrap();
+            watched.push(b"old", long_ago).unwrap();
+            let mut alone = watched.clone();
+            for (row, look) in looks.iter().enumerate() {
+                let [got, wanted] = [&mut watched, &mut alone].map(|keyed| {
+                    keyed.advance(shape.time(clocks[row])).unwrap();
+                    keyed.push(b"key", shape.row(&table, &case, row)).unwrap()
+                });
+                assert_bits(&[got], &[wanted], (seed, &case, row));
+                if let Some(members) = look {
+                    let wanted = shape.question(&table, members, row).answer(&case);
+                    wanted.check(&watched.eval(b"key").unwrap(), (seed, &case, row));
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_mix_of_signed_and_unsigned_integers_has_exact_results_of_either_sign() {
+    let values = [Value::UInt(1), Value::Int(-3), Value::UInt(u64::MAX), Value::Int(-1)];
+    let wanted =
+        [Value::UInt(1), Value::Int(-2), Value::UInt(u64::MAX - 3), Value::UInt(u64::MAX - 1)];
+    let mut live = LiveWindow::new(Stat::sum(), lasting("2s")).unwrap();
+    for (now, (value, wanted)) in (0..).zip(values.into_iter().zip(wanted)) {
+        assert_eq!(live.push(Row::new(value).at(second(now))), Ok(wanted));
+        live = LiveWindow::from_bytes(&live.to_bytes()).unwrap();
+    }
+    assert_eq!(live.push(Row::new(0_u64).at(second(4))), Ok(Value::Int(-1)));
+    assert_eq!(live.push(Row::new(i64::MIN).at(second(5))), Ok(Value::Int(i64::MIN)));
+    assert_refused(live.push(Row::new(-1).at(second(6))), &["overflow"]);
+
+    // No integer column holds both signs and all 64 bits.
+    for nulls in [true, false] {
+        let mut least = LiveWindow::new(Stat::min(), rows(2)).unwrap();
+        least.push(Row::new(-1)).unwrap();
+        let results = least.extend(&Rows::new(&[7_u64; 200]).nulls(nulls)).unwrap();
+        assert_eq!([results.get(0), results.get(199)], [Value::Float(-1.0), Value::Float(7.0)]);
+        assert_eq!(least.push(Row::new(-5)), Ok(Value::Int(-5)));
+    }
+}
+
+#[test]
+fn extend_compares_text_as_bytes() {
+    let bytes = Vec::from_iter(0x80..=0xff_u8);
+    let texts = |len| Column::text_with(len, |row| Some(&bytes[row % 128..][..1]));
+    for (stat, len) in
+        [(Stat::distinct(), 5), (Stat::distinct(), 256), (Stat::approx_distinct(), 256)]
+    {
+        let wanted = Rolling::new(rows(4)).compute(stat.clone(), texts(len)).unwrap();
+        let mut live = LiveWindow::new(stat, rows(4)).unwrap();
+        assert_eq!(live.extend(&Rows::new(texts(len))), Ok(wanted));
+        assert_eq!(live.push(Row::new("\u{fffd}")), Ok(Value::Int(4)));
     }
 }

@@ -1,8 +1,8 @@
 //! Bad input gets an error that names its cause.
 
-use twostack::live::{HoppingWindow, KeyedWindow, LiveWindow, Row, Rows};
+use twostack::live::{Every, HoppingWindow, KeyedWindow, LiveWindow, Row, Rows};
 use twostack::{
-    Column, Duration, ErrorKind, Request, Rolling, Stat, Ties, TimeUnit, Times, Window,
+    Closed, Column, Duration, ErrorKind, Request, Rolling, Stat, Ties, TimeUnit, Times, Window,
 };
 
 use crate::support::*;
@@ -14,7 +14,6 @@ fn bad_windows() {
     assert_refused(Window::rows(0), &["window is 0"]);
     assert_refused(Window::duration("-5s".parse().unwrap()), &["-5s", "positive"]);
     assert_refused(Window::span(f64::NAN), &["NaN", "positive"]);
-    assert_refused(rows(3).min_periods(4), &["min_periods is 4", "3"]);
     assert_refused("3 fortnights".parse::<Duration>(), &["unknown unit", "fortnights"]);
     assert_refused("1M".parse::<Duration>(), &["ambiguous"]);
     assert_refused(lasting("1d").tz("Mars/Olympus"), &["time zone", "Mars/Olympus"]);
@@ -25,6 +24,30 @@ fn bad_windows() {
     assert_refused(sum(lasting("1s")), &["needs times"]);
     assert_refused(sum(lasting("1s").offset_rows(2)), &["offset is 2 rows", "1s"]);
     assert_refused(sum(lasting("1mo").center(true)), &["center", "1mo"]);
+}
+
+#[test]
+fn min_periods_must_fit_the_window_whatever_the_order_of_options() {
+    let sum = |window| Rolling::new(window).compute(Stat::sum(), &VALUES);
+    let both = rows(2).min_periods(3).closed(Closed::Both);
+    assert_eq!(sum(both.clone()).unwrap().into_floats()[2], 6.0);
+    for window in [rows(2).min_periods(3), both.closed(Closed::Right)] {
+        let words = ["min_periods is 3", "2 rows"];
+        assert_refused(sum(window.clone()), &words);
+        assert_refused(LiveWindow::new(Stat::sum(), window), &words);
+    }
+}
+
+#[test]
+fn bad_intervals() {
+    let hopping = |window, every| HoppingWindow::new(Stat::sum(), window, every);
+    assert_refused(hopping(rows(3), Every::Rows(0)), &["every is 0 rows", "above zero"]);
+    for text in ["0s", "-5s"] {
+        assert_refused(hopping(lasting("1h"), every(text)), &["every", text, "above zero"]);
+    }
+    assert_refused(hopping(lasting("1y"), every("1mo")), &["every is 1mo", "fixed"]);
+    assert_refused(hopping(lasting("1h"), Every::Rows(2)), &["every is 2 rows", "1h"]);
+    assert_refused(hopping(rows(3), every("1s")), &["every is 1s", "3 rows"]);
 }
 
 #[test]
@@ -86,7 +109,10 @@ fn live_windows_refuse_options_that_need_the_future() {
     for (window, option) in windows {
         assert_refused(LiveWindow::new(Stat::sum(), window.clone()), &[option, "future"]);
         assert_refused(KeyedWindow::new(Stat::sum(), window.clone()), &[option, "future"]);
-        assert_refused(HoppingWindow::new(Stat::sum(), window, rows(1)), &[option, "future"]);
+        assert_refused(
+            HoppingWindow::new(Stat::sum(), window, Every::Rows(1)),
+            &[option, "future"],
+        );
     }
 }
 
@@ -109,4 +135,17 @@ fn a_refused_row_leaves_a_live_window_as_it_was() {
     assert_refused(live.extend(&Rows::new(&values).times(times)), &["overflow", "row 201"]);
     assert_eq!(live.to_bytes(), before);
     assert_eq!(live.push(Row::new(-1).at(second(5))), Ok((i64::MAX - 1).into()));
+}
+
+#[test]
+fn more_rows_than_memory_holds() {
+    let rolling = Rolling::new(rows(2));
+    for len in [usize::MAX, usize::MAX / 32] {
+        let words = [&len.to_string(), "memory"];
+        assert_refused(rolling.aggregate_with(&Concat, len, |_| Some("")), &words);
+        let texts = Column::text_with(len, |_| None);
+        assert_refused(rolling.compute(Stat::count(), texts.clone()), &words);
+        let mut live = LiveWindow::new(Stat::count(), rows(2)).unwrap();
+        assert_refused(live.extend(&Rows::new(texts)), &words);
+    }
 }

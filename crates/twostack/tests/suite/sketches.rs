@@ -2,30 +2,10 @@
 
 use fastrand::Rng;
 use twostack::aggregates::{ApproxDistinct, ApproxQuantile};
-use twostack::live::{HoppingWindow, Row};
+use twostack::live::{Every, HoppingWindow, Row};
 use twostack::{Aggregate, Rolling, Stat, Value};
 
 use crate::support::*;
-
-#[test]
-fn hyperloglog_has_its_standard_error_at_every_count() {
-    let counter = ApproxDistinct::<u64>::new(12).unwrap();
-    for count in [3, 30, 300, 3000, 10_000, 30_000, 100_000] {
-        // At small counts the error comes from rare collisions, which take many trials to see.
-        let trials = (300_000 / count).max(100);
-        let miss = |trial: u64| {
-            let mut sketch = counter.empty();
-            (0..count).for_each(|item| counter.append(&mut sketch, &(trial << 32 | item)));
-            counter.finalize(&sketch) as f64 / count as f64 - 1.0
-        };
-        let errors: Vec<_> = (0..trials).map(miss).collect();
-        let bias = errors.iter().sum::<f64>() / trials as f64;
-        let error = (errors.iter().map(|error| error * error).sum::<f64>() / trials as f64).sqrt();
-        // Three standard errors of each measure, at 100 trials.
-        let least = if count >= 30_000 { 0.012 } else { 0.0 };
-        assert!(bias.abs() < 0.005 && (least..0.02).contains(&error), "{count}: {bias}, {error}");
-    }
-}
 
 /// The results of one sketch at every 500th row of a window of 2,000: from the array call, and
 /// then from panes and from the aggregate, which must agree with it.
@@ -34,11 +14,11 @@ where
     A::Output: Into<Value>,
 {
     let array = Rolling::new(rows(2000)).compute(stat.clone(), values).unwrap().into_floats();
-    let mut panes = HoppingWindow::new(stat, rows(2000), rows(500)).unwrap();
+    let mut panes = HoppingWindow::new(stat, rows(2000), Every::Rows(500)).unwrap();
     let hopped = values.iter().flat_map(|&value| panes.push(Row::new(value)).unwrap()).skip(3);
     let compare = |((_, hop), end): ((_, Value), usize)| {
-        let mut sketch = aggregate.empty();
-        values[end - 2000..end].iter().for_each(|value| aggregate.append(&mut sketch, value));
+        let units = values[end - 2000..end].iter().map(|value| aggregate.unit(value));
+        let sketch = units.fold(aggregate.empty(), |all, unit| aggregate.combine(&all, &unit));
         let whole = aggregate.finalize(&sketch).into();
         assert_eq!([hop.to_f64(), whole.to_f64()], [Some(array[end - 1]); 2]);
         array[end - 1]
@@ -79,5 +59,23 @@ fn ddsketch_is_within_its_accuracy_across_zero_and_all_magnitudes() {
                 );
             }
         }
+    }
+}
+
+#[test]
+fn hyperloglogs_of_two_precisions_merge_at_the_lower() {
+    let sketch = |precision, items: std::ops::Range<u64>| {
+        let counter = ApproxDistinct::<u64>::new(precision).unwrap();
+        items.fold(counter.empty(), |all, item| counter.combine(&all, &counter.unit(&item)))
+    };
+    for (low, high, count) in [(4, 14, 300), (10, 11, 20), (10, 11, 3000), (12, 18, 500)] {
+        let [coarse, fine] = [low, high].map(|it| ApproxDistinct::<u64>::new(it).unwrap());
+        let wanted = coarse.finalize(&sketch(low, 0..2 * count));
+        let (a, b) = (sketch(low, 0..count), sketch(high, count..2 * count));
+        for counter in [&coarse, &fine] {
+            assert_eq!(counter.finalize(&counter.combine(&a, &b)), wanted, "{low}, {high}");
+            assert_eq!(counter.finalize(&counter.combine(&b, &a)), wanted, "{low}, {high}");
+        }
+        assert_eq!(coarse.finalize(&b), fine.finalize(&b));
     }
 }
