@@ -66,12 +66,42 @@ def test_unaligned_and_swapped_memory_is_read_right():
     unaligned = np.frombuffer(b"\0" + np.arange(4.0).tobytes(), offset=1)
     for x in (unaligned, np.arange(4.0).astype(">f8")):
         assert_array_equal(ts.rolling(x, 2).sum(), [NAN, 1, 3, 5])
+    ends = np.frombuffer(b"\0" + np.arange(1, 3).tobytes(), np.int64, offset=1)
+    assert_array_equal(ts.rolling([1, 2], ts.Bounds([0, 0], ends)).sum(), [1, 3])
 
 
 def test_lists_keep_large_integers_and_nulls():
     assert_array_equal(ts.rolling([2**62 + 1, None, -(2**62)], 3, min_periods=1).sum()[2:], [1])
     assert_array_equal(ts.rolling([2**62, 2**62 + 2, 2**62 + 4], 3).std()[2:], [2])
     assert_array_equal(ts.rolling(["a", None, "b", NAN], 3).distinct(), [1, 1, 2, 1])
+
+
+@pytest.mark.parametrize("make", [list, lambda items: np.array(items, object)])
+def test_huge_integers_beside_nan_stay_exact_unless_it_propagates(make):
+    values = make([2**53 + 1, 2**53, NAN])
+    assert_array_equal(ts.rolling(values, 3).distinct(), [1, 2, 2])
+    assert_array_equal(ts.rolling([1, 1, 1], 3, by=values).count(), [1, 1, 1])
+    for data in (values, [values]):
+        assert np.isnan(ts.rolling(data, None, nan_policy="propagate").max().flat[-1])
+
+
+def test_the_type_of_a_list_does_not_depend_on_the_size_of_its_floats():
+    assert ts.rolling([np.float32(1e30)], 1).max().dtype == np.float32
+
+
+def test_lists_mix_numbers_of_any_type_and_take_nan_for_a_missing_time():
+    assert_array_equal(ts.rolling([np.True_, 2, None, np.float32(0.5)], None).sum(), [1, 3, 3, 3.5])
+    assert_array_equal(ts.rolling([dt.date(2025, 3, 1), NAN], None).count(), [1, 1])
+
+
+def test_q_may_be_an_array_of_any_float_type():
+    window = ts.rolling(range(101), 101)
+    assert window.quantile(np.array(0.29), "lower")[-1] == 29
+    assert window.quantile(np.array([0.29], np.float32), "lower")[0.29][-1] == 29
+
+
+def test_an_empty_list_of_keys_is_no_key():
+    assert_array_equal(ts.rolling([1, 2], None, by=[]).sum(), [1, 3])
 
 
 def test_empty_input_and_a_window_longer_than_the_data():
@@ -209,8 +239,8 @@ BAD = [
     ),
     (lambda: ts.rolling(X, 2, min_periods=-1), ValueError, "min_periods is -1"),
     (lambda: ts.rolling(X, 2, closed="open"), ValueError, 'closed is "open"'),
-    (lambda: ts.rolling(X, 2, step=0).sum(), ValueError, "step is 0"),
-    (lambda: ts.rolling(X, 2, threads=0).sum(), ValueError, "threads is 0"),
+    (lambda: ts.rolling(X, 2, step=0), ValueError, "step is 0"),
+    (lambda: ts.rolling(X, 2, threads=0), ValueError, "threads is 0"),
     (lambda: ts.rolling(X, 2, axis=1).sum(), ValueError, "axis is 1"),
     (lambda: ts.rolling(X, 2, offset="1s").sum(), ValueError, "same kind of unit"),
     (lambda: ts.rolling(X, 2).corr([1.0]), ValueError, "lengths must be equal"),
@@ -242,11 +272,26 @@ BAD = [
         ValueError,
         "row 1, 0 to 4, lie outside",
     ),
-    (
-        lambda: ts.rolling([1.5], 1).agg(ts.Aggregate(empty=int, combine=max, dtype=int)),
-        ValueError,
-        "1.5, which int64 cannot hold",
-    ),
+    (lambda: ts.rolling(X, ts.Bounds(np.ma.masked_equal([0], 0), [1])), ValueError, "masked"),
+    (lambda: ts.rolling(X, ts.Bounds([0], [2**63])), ValueError, "reaches 9223372036854775808"),
+    (lambda: ts.Span(np.timedelta64(2, "ns")), TypeError, "the span is"),
+    (lambda: ts.rolling(X, 2, step=1.0), TypeError, "step is 1.0"),
+    (lambda: ts.rolling(X, 2, axis=-1.0), TypeError, "axis is -1.0"),
+    (lambda: ts.rolling(X, 2, closed=None), TypeError, "closed is None"),
+    (lambda: ts.rolling(X, 2, tz=5), TypeError, "tz is 5"),
+    (lambda: ts.rolling(X, 2).var(ddof="0"), TypeError, "ddof is '0'"),
+    (lambda: ts.rolling(X, 2).quantile(["0.5"]), TypeError, "q is '0.5'"),
+    (lambda: ts.rolling(X, 2).quantile(0.5, None), TypeError, "interpolation is None"),
+    (lambda: ts.rolling(X, 2).agg({"x": "sum"}), TypeError, "use keywords"),
+    (lambda: ts.rolling(X, 2).agg(r=((None, X), "corr")), TypeError, "not a table"),
+    (lambda: ts.rolling(X, 2, by=[(1, 2, 3)] * 3).sum(), ValueError, "a list of columns"),
+    (lambda: ts.rolling(X, 2, by=[2**53 + 1, 2**53, 0.5]).sum(), ValueError, "no float can tell"),
+    (lambda: ts.rolling(["a", b"a"], 2).distinct(), TypeError, "row 1 of the data is the bytes"),
+    (lambda: ts.rolling([1, None, np.timedelta64(1, "ns")], 2).sum(), TypeError, "row 2 of the d"),
+    (lambda: ts.rolling([dt.date.min, dt.timedelta()], 2).count(), TypeError, "it hold times"),
+    (lambda: ts.rolling(X, "2s", times=[*SECONDS[:2], "x"]).sum(), TypeError, "row 2 of times"),
+    (lambda: ts.rolling(X, "2s", times=np.zeros(3, "m8")).sum(), TypeError, "use a unit"),
+    (lambda: ts.rolling([1], "2s", times=np.array([2**62], "M8[h]")).sum(), OverflowError, "times"),
     (lambda: ts.rolling([1, 2**63 - 1], 2).sum(), OverflowError, "overflow at row 1"),
 ]
 

@@ -5,17 +5,17 @@ import datetime as dt
 import operator
 import pickle
 import threading
-from pathlib import Path
+from functools import partial
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import twostack as ts
 from numpy.testing import assert_array_equal
 from twostack import _native
 
-FIXTURES = Path(__file__).parent / "fixtures"
 START = dt.datetime(2025, 3, 1)
 JOIN = ts.Aggregate(empty=str, combine=operator.add)
 PAIRED = ("cov", "corr", "weighted_mean")
@@ -193,12 +193,66 @@ def test_threads_can_share_a_window():
     assert live.eval() == 20_000
 
 
-def test_pickles_of_format_1_open():
-    live, keyed, hopping, joined = pickle.loads((FIXTURES / "windows-1.pickle").read_bytes())
-    assert live.push(9.0) == 5
-    assert (keyed.push(("a", 1), 4, time=at(2)), keyed.eval("b")) == (5, 2)
-    assert hopping.push(0.0, time=at(11)) == [(at(10), 7)]
-    assert joined.push("c") == "bc"
+def test_a_failed_call_leaves_the_zone_to_the_next_time():
+    tokyo = START.replace(tzinfo=ZoneInfo("Asia/Tokyo"))
+    noons = [dt.datetime(2023, 11, day, 12, tzinfo=ZoneInfo("America/Chicago")) for day in (4, 5)]
+    for time in (START, tokyo):
+        live, keyed = (kind("sum", "1d", closed="both") for kind in (ts.Window, ts.KeyedWindow))
+        hopping = ts.HoppingWindow("sum", "1d", every="1h")
+        before = [window.to_bytes() for window in (live, keyed, hopping)]
+        for push in (live.push, partial(keyed.push, "key"), hopping.push):
+            with pytest.raises(TypeError, match="needs numbers"):
+                push("text", time=time)
+        with pytest.raises(TypeError, match="needs numbers"):
+            live.extend(["text"], times=[time])
+        assert [window.to_bytes() for window in (live, keyed, hopping)] == before
+        assert [live.push(1, time=noon) for noon in noons] == [1, 2]
+        assert [keyed.push("key", 1, time=noon) for noon in noons] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        dt.datetime(1, 1, 2, 0, 0, 0, 1),
+        dt.datetime(1969, 12, 31, 23, 59, 59, 999_999),
+        dt.datetime(2023, 11, 5, 1, 30, fold=1, tzinfo=ZoneInfo("America/Chicago")),
+        dt.datetime(9999, 12, 30, tzinfo=dt.timezone(-dt.timedelta(hours=5))),
+    ],
+)
+def test_every_type_of_time_gives_the_same_instant(time):
+    utc = time.replace(tzinfo=None) - (time.utcoffset() or dt.timedelta())
+    windows = [ts.Window("sum", "1s") for _ in range(3)]
+    for window, same in zip(windows, (time, pd.Timestamp(time), np.datetime64(utc)), strict=True):
+        window.push(1, time=same)
+    assert len({window.to_bytes() for window in windows}) == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "end"),
+    [
+        (pd.Timedelta(1), pd.Timedelta(2000), pd.Timedelta(1500)),
+        (pd.Timestamp(1), pd.Timestamp(2000), pd.Timestamp(1500)),
+        (dt.timedelta(0, 0, 1), dt.timedelta(0, 0, 2), np.timedelta64(1500, "ns")),
+        (*np.array([1, 2], "M8[us]").tolist(), np.datetime64(1500, "ns")),
+    ],
+)
+def test_hopping_ends_keep_their_nanoseconds(first, later, end):
+    sums = ts.HoppingWindow("sum", "1500ns")
+    sums.push(1, time=first)
+    assert repr(sums.push(2, time=later)) == repr([(end, 1)])
+
+
+def test_an_arrow_time_brings_its_zone():
+    time = pa.scalar(START.replace(tzinfo=ZoneInfo("Asia/Tokyo")))
+    sums = ts.HoppingWindow("sum", "1d", every="1h")
+    sums.push(1, time=time)
+    assert sums.advance(time) == [(time.as_py(), 1)]
+    assert "tz=Asia/Tokyo" in repr(sums)
+
+
+def test_extend_lets_nan_beside_huge_integers_propagate():
+    live = ts.Window.from_bytes(ts.Window("max", None, nan_policy="propagate").to_bytes())
+    assert_array_equal(live.extend([2**60, np.nan]), [2**60, np.nan])
 
 
 @pytest.mark.parametrize(
@@ -232,6 +286,16 @@ def test_pickles_of_format_1_open():
         (lambda: ts.HoppingWindow("sum", "1m", every=3), ValueError, "both in rows"),
         (lambda: ts.HoppingWindow("sum", "1m", lateness="5s"), TypeError, "takes no lateness"),
         (lambda: ts.Window("distinct", 3).extend([START]), TypeError, "not dates or times"),
+        (lambda: ts.Window("sum", 3, by="k"), TypeError, "use ts.KeyedWindow"),
+        (lambda: ts.Window("sum", 3, threads=1), TypeError, "TWOSTACK_THREADS"),
+        (lambda: ts.Window("sum", "3s").push(1.0, START), TypeError, "as time="),
+        (lambda: ts.Window("sum", 3).push(10**5000), OverflowError, "the value does not fit"),
+        (lambda: ts.Window.from_bytes("text"), TypeError, "the snapshot is a str"),
+        (lambda: ts.HoppingWindow("sum", None), ValueError, "give every"),
+        (lambda: ts.HoppingWindow("sum", 2.5), TypeError, "^window is 2.5"),
+        (lambda: ts.HoppingWindow("sum", 2, every=0), ValueError, "^every is 0"),
+        (lambda: ts.TwoStack(JOIN, nan_policy="omit"), TypeError, "nan_policy"),
+        (lambda: ts.TwoStack("sum", nan_policy=None), TypeError, "nan_policy is None"),
         (lambda: ts.Daba("median"), ValueError, "does not merge"),
     ],
 )

@@ -7,6 +7,7 @@ array([1., 0.])
 
 from ._aggregate import Aggregate
 from ._live import HoppingWindow, KeyedWindow, Window
+from ._live import _restore as _restore
 from ._native import __version__, backend
 from ._options import Bounds, Span
 from ._queues import Daba, TwoStack
@@ -26,3 +27,12 @@ __all__ = [
     "backend",
     "rolling",
 ]
+
+# A pickle records the module of each class and function, and only this one is sure to stay.
+# `Rolling` is never pickled, and doctest finds its methods only in their own module.
+for _named in (
+    *(Aggregate, Bounds, Daba, HoppingWindow, KeyedWindow, Span, TwoStack, Window),
+    *(backend, rolling, _restore),
+):
+    _named.__module__ = __name__
+del _named

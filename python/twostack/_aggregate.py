@@ -1,19 +1,27 @@
 """A user's own aggregate, and the choice of a built-in one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _native
+from ._options import word
+
+_NUMERIC = {
+    "ddof": "an integer",
+    "precision": "an integer",
+    "q": "a float",
+    "accuracy": "a float",
+    "bias": "True or False",
+}
 
 
 def _identity(value: Any) -> Any:
-    """The default `unit` and `finalize`. Pickles name it, so it stays here."""
+    """The default `unit` and `finalize`."""
     return value
 
 
@@ -45,7 +53,26 @@ class Aggregate:
             if not callable(function := getattr(self, name)):
                 raise TypeError(f"{name} is {function!r}; it must be a function")
         if self.dtype is not None:
-            np.dtype(self.dtype)
+            _check_dtype(self.dtype)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A pickle leaves the defaults out, so that it names no private function.
+        return {name: value for name, value in vars(self).items() if value is not _identity}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"unit": _identity, "finalize": _identity} | state)
+
+
+def _check_dtype(given: Any) -> None:
+    """Refuses a type that some container cannot hold."""
+    dtype = np.dtype(given)
+    # NumPy reads any class that it does not know, such as Polars' Int64, as `object`.
+    is_unknown = dtype.kind == "O" and isinstance(given, type) and given not in (object, np.object_)
+    if is_unknown or not (dtype.kind in "biuUMmO" or dtype.name in ("float32", "float64")):
+        raise TypeError(
+            f"dtype is {given!r}; use bool, str, object, or NumPy's type for integers, "
+            "float32, float64, datetime64 or timedelta64"
+        )
 
 
 class Builtin(NamedTuple):
@@ -55,18 +82,35 @@ class Builtin(NamedTuple):
     settings: tuple[tuple[str, str], ...] = ()
 
     def native(self) -> _native.Stat:
-        return _native.Stat(self.name, self.settings)
+        return _stat(self)
+
+
+@lru_cache(maxsize=256)
+def _stat(builtin: Builtin) -> _native.Stat:
+    return _native.Stat(*builtin)
 
 
 Statistic = Builtin | Aggregate
 
 
+def _setting(option: tuple[str, object]) -> tuple[str, str]:
+    """An option as the text that the library reads, in which `"1"` would pass for `1`."""
+    name, value = option
+    if name == "interpolation":
+        return name, word(name, value)
+    if name in _NUMERIC and not isinstance(value, (int, float, np.number, np.bool_)):
+        raise TypeError(f"{name} is {value!r}; it must be {_NUMERIC[name]}")
+    return name, str(value)
+
+
+def builtin(name: str, options: Mapping[str, object]) -> Builtin:
+    return Builtin(name, tuple(map(_setting, options.items())))
+
+
 def statistic(aggregate: object, options: Mapping[str, object] | None = None) -> Statistic:
     """The statistic that a name with its options, or an Aggregate, stands for."""
     if isinstance(aggregate, str):
-        return Builtin(
-            aggregate, tuple((name, str(value)) for name, value in (options or {}).items())
-        )
+        return builtin(aggregate, options or {})
     if not isinstance(aggregate, Aggregate):
         raise TypeError(
             f"the aggregate is {aggregate!r}; use a name such as 'mean', or a ts.Aggregate"

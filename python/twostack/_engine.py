@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from . import _columns, _native
+from . import _columns, _native, _own
 from ._aggregate import Builtin, Statistic
-from ._options import Options, positive
+from ._options import Options
 
 Form: TypeAlias = Literal["numpy", "masked", "arrow"]
 """An array with NaN for missing; an array and a mask of its nulls; or an Arrow producer."""
@@ -22,7 +22,7 @@ class Task(NamedTuple):
     other: Any = None
     """The second column, or in a table its name."""
     column: Hashable = None
-    """In a table, the column to read; None for every one that is neither the times nor a key."""
+    """In a table, the column or the pair of them to read; None for all but the times and keys."""
 
 
 class Call(NamedTuple):
@@ -51,33 +51,25 @@ def keys(by: Any) -> list[Any]:
     """`by` as a list of columns. A list of columns is several keys; a list of values is one."""
     if by is None:
         return []
-    if isinstance(by, list | tuple) and by:
-        return (
-            list(by)
-            if all(hasattr(k, "__len__") and not isinstance(k, str | bytes) for k in by)
-            else [by]
-        )
-    return [by]
+    is_several = isinstance(by, list | tuple) and all(map(_columns.is_column, by))
+    return list(by) if is_several else [by]
 
 
-def _rolling(
-    options: Options,
-    definition: _native.Definition,
-    times: _native.Column | None,
-    keys: list[_native.Column],
-    series_len: int | None,
-) -> _native.Rolling:
-    step = 1 if options.step == 1 else positive("step", options.step)
-    threads = None if options.threads is None else positive("threads", options.threads)
-    return _native.Rolling(definition, times, keys, series_len, step, threads)
+class Lone(NamedTuple):
+    """A call that needs no plan: one built-in of one series, with neither times nor keys.
 
+    On short input, or with the caches cold after a long call, a plan costs more than the work.
+    """
 
-def run_lone(
-    options: Options, definition: _native.Definition, statistic: Builtin, array: Any
-) -> Any:
-    """`run` for one built-in of one NumPy series, with neither times nor keys."""
-    job = statistic.native(), _columns.flat(array, "the data"), None
-    return _rolling(options, definition, None, [], None).compute([job], "numpy")[0]
+    options: Options
+    definition: _native.Definition
+    statistic: Builtin
+
+    def run(self, values: Any, form: Form) -> Any:
+        options, definition, statistic = self
+        column = _columns.column(values, "the data", options.nan_policy == "omit")
+        rolling = _native.Rolling(definition, None, [], None, options.step, options.threads)
+        return rolling.compute([(statistic.native(), column, None)], form)[0]
 
 
 def run(
@@ -90,25 +82,27 @@ def run(
 ) -> list[Any]:
     """A result for each job: in `form` for a built-in statistic, and a list for an Aggregate."""
     times = None if times is None else _columns.column(times, "times")
-    definition = options.definition(None if times is None else times.zone)
-    keys = [_columns.column(key, "by") for key in by]
-    rolling = _rolling(options, definition, times, keys, series_len)
+    keys, omit_nan = [_columns.key(key) for key in by], options.nan_policy == "omit"
+    rolling = _native.Rolling(
+        options.definition(), times, keys, series_len, options.step, options.threads
+    )
     # Jobs that read one object share one column, so that the library reads it once.
     columns: dict[int, _native.Column] = {}
     requests = []
     for statistic, values, other, name in jobs:
         if isinstance(statistic, Builtin):
             if id(values) not in columns:
-                columns[id(values)] = _columns.column(values, name)
-            second = None if other is None else _columns.column(other, "the second column")
-            requests.append((statistic.native(), columns[id(values)], second))
+                columns[id(values)] = _columns.column(values, name, omit_nan)
+            if other is not None:
+                other = _columns.column(other, "the second column", omit_nan)
+            requests.append((statistic.native(), columns[id(values)], other))
     computed = rolling.compute(requests, form)
     if len(computed) == len(jobs):
         return computed
-    builtin, omit_nan = iter(computed), options.nan_policy == "omit"
+    builtin = iter(computed)
     return [
         next(builtin)
         if isinstance(job.statistic, Builtin)
-        else rolling.aggregate(job.statistic, _columns.objects(job.values, omit_nan))
+        else rolling.aggregate(job.statistic, _own.values(job.values, omit_nan))
         for job in jobs
     ]

@@ -1,4 +1,4 @@
-"""Types for the overloads of `ts.rolling`. Only a type checker reads this module.
+"""Types for overloads and keywords. Only a type checker reads this module.
 
 None names an optional library: where that is not installed its types are `Any`, and an overload on
 one would match everything.
@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeAlias, TypedDict, TypeVar
 
 import numpy as np
 
-from ._options import Closed, Length, NanPolicy, Ties
+from ._options import Closed, Interpolation, Length, NanPolicy, Ties
 
 Container = TypeVar("Container")
 _Floats_co = TypeVar("_Floats_co", covariant=True)
@@ -33,18 +33,38 @@ class SeriesLike(Protocol[_Floats_co]):
     def rank(self) -> _Floats_co: ...
 
 
-class Keywords(TypedDict, total=False):
-    times: Any
-    by: Any
+class _WindowKeywords(TypedDict, total=False):
     min_periods: int | None
     closed: Closed
     ties: Ties
     center: bool
     offset: Length
-    step: int
     first_row: int
     nan_policy: NanPolicy
     tz: str | dt.tzinfo | None
+
+
+class Keywords(_WindowKeywords, total=False):
+    times: Any
+    by: Any
+    step: int
     axis: int
     dim: Hashable
     threads: int | None
+
+
+class StatKeywords(TypedDict, total=False):
+    ddof: int
+    bias: bool
+    q: float
+    interpolation: Interpolation
+    accuracy: float
+    precision: int
+
+
+class QueueKeywords(StatKeywords, total=False):
+    nan_policy: NanPolicy
+
+
+class LiveKeywords(_WindowKeywords, StatKeywords, total=False):
+    pass

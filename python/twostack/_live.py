@@ -2,43 +2,35 @@
 
 from __future__ import annotations
 
-import datetime as dt
-from typing import TYPE_CHECKING, Any, ClassVar, TypedDict
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from . import _columns, _native
+from . import _columns, _native, _own
 from ._aggregate import Aggregate, native
-from ._options import Closed, Duration, Length, NanPolicy, Options, Ties, duration, length, positive
+from ._options import Duration, Length, Options, duration, length, positive
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
+    from ._kinds import LiveKeywords
 
-class _Keywords(TypedDict, total=False):
-    """The options of `ts.rolling` that define a window, and those of the aggregates."""
-
-    min_periods: int | None
-    closed: Closed
-    ties: Ties
-    center: bool
-    offset: Length
-    first_row: int
-    nan_policy: NanPolicy
-    tz: str | dt.tzinfo | None
-    ddof: int
-    bias: bool
-    q: float
-    interpolation: str
-    accuracy: float
-    precision: int
+_ELSEWHERE = {
+    "times": "give push a time, or extend its times",
+    "by": "use ts.KeyedWindow",
+    "axis": "it takes one series",
+    "dim": "it takes one series",
+    "threads": "set TWOSTACK_THREADS to limit extend",
+}
+"""The options of `ts.rolling` that a live window lacks, and what to do without them."""
 
 
 def _restore(
-    cls: type[_Saved], aggregate: Any, omit_nan: bool, snapshot: bytes, states: list[Any]
+    cls: type[_Saved], snapshot: bytes, aggregate: Aggregate | None, states: list[Any]
 ) -> Any:
-    """Unpickles a window. Pickles name this function and give these arguments, so both stay."""
-    return cls._base.__new__(cls, aggregate, omit_nan, snapshot, states)
+    """Unpickles a window. Pickles call `twostack._restore` with these arguments, so both stay."""
+    return cls._base.__new__(cls, aggregate, snapshot, states)
 
 
 class _Saved:
@@ -46,42 +38,60 @@ class _Saved:
 
     __slots__ = ()
     _base: ClassVar[Any]
+    if TYPE_CHECKING:
+        # The native base of each kind has these.
+        @property
+        def _aggregate(self) -> Aggregate | None: ...
+        def _snapshot(self) -> tuple[bytes, list[Any]]: ...
+        def _describe(self) -> str: ...
 
     @classmethod
     def _create(
-        cls, aggregate: str | Aggregate, window: Length | None, keywords: _Keywords, extra: object
+        cls,
+        aggregate: str | Aggregate,
+        window: Length | None,
+        keywords: LiveKeywords,
+        extra: object,
     ) -> Self:
         given: dict[str, Any] = dict(keywords)
         if given.pop("step", 1) != 1:
             raise ValueError("step does not apply to a live window; use ts.HoppingWindow")
+        for name, instead in _ELSEWHERE.items():
+            if name in given:
+                raise TypeError(f"{name} does not apply to a live window; {instead}")
         if "lateness" in given:
             raise TypeError("a HoppingWindow takes no lateness; give it rows in order of time")
         options = Options(
             window, **{name: given.pop(name) for name in Options._fields[1:] if name in given}
         )
         created: Self = cls._base.__new__(
-            cls, native(aggregate, given), options.nan_policy == "omit", options.definition(), extra
+            cls, native(aggregate, given), options.definition(), extra
         )
         return created
 
     def to_bytes(self) -> bytes:
         """A snapshot, which `from_bytes` of every later release restores."""
-        aggregate, _, snapshot, _ = self._base._snapshot(self)
-        if aggregate is not None:
+        if self._aggregate is not None:
             raise TypeError("a window of a ts.Aggregate holds Python objects; save it with pickle")
-        return bytes(snapshot)
+        return self._snapshot()[0]
 
     @classmethod
     def from_bytes(cls, snapshot: bytes) -> Self:
         """Restores a snapshot. A truncated, corrupt or newer one raises ValueError."""
-        restored: Self = _restore(cls, None, True, bytes(memoryview(snapshot)), [])
+        if not isinstance(snapshot, bytes | bytearray | memoryview):
+            raise TypeError(
+                f"the snapshot is a {type(snapshot).__name__}; use the bytes that to_bytes gave"
+            )
+        restored: Self = _restore(cls, bytes(snapshot), None, [])
         return restored
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (type(self), *self._base._snapshot(self)), getattr(self, "__dict__", None)
+        snapshot, states = self._snapshot()
+        arguments = type(self), snapshot, self._aggregate, states
+        return _restore, arguments, getattr(self, "__dict__", None)
 
     def __repr__(self) -> str:
-        return f"<twostack.{type(self).__name__}: {self._base._describe(self)}>"
+        return f"<twostack.{type(self).__name__}: {self._describe()}>"
 
 
 def _lateness(lateness: Duration | None) -> str | None:
@@ -112,25 +122,30 @@ class Window(_Saved, _native.Live):
         window: Length | None,
         *,
         lateness: Duration | None = None,
-        **options: Unpack[_Keywords],
+        **options: Unpack[LiveKeywords],
     ) -> Self:
         return cls._create(aggregate, window, options, _lateness(lateness))
 
-    def extend(self, values: Any, other: Any = None, *, times: Any = None) -> Any:
+    def extend(self, values: Any, other: Any = None, /, *, times: Any = None) -> Any:
         """Adds all of the rows, or none, and returns a NumPy array of their results.
 
         Long input goes at the speed of `ts.rolling`. A masked array gives a masked array.
         """
         times = None if times is None else _columns.column(times, "times")
-        if self._aggregate is not None:
+        is_masked = isinstance(values, np.ma.MaskedArray)
+        if (aggregate := self._aggregate) is not None:
             if other is not None:
                 raise TypeError("an Aggregate takes one value a row; extend with tuples for more")
-            aggregate, omit_nan = self._aggregate
-            results = self._extend(_columns.objects(values, omit_nan), None, times, "numpy")
-            return _columns.from_objects(results, aggregate.dtype)
-        other = None if other is None else _columns.column(other, "the second column")
-        column = _columns.column(values, "the data")
-        if isinstance(values, np.ma.MaskedArray):
+            items = _own.values(_own.series(values), self._omits_nan)
+            convert = partial(_own.to_masked_array if is_masked else _own.to_array, aggregate)
+            if aggregate.dtype is None:
+                return convert(self._extend(items, None, times, None))
+            # A dtype may refuse a result, and the window must then give up the rows again.
+            return self._extend(items, None, times, convert)
+        column = _columns.column(values, "the data", self._omits_nan)
+        if other is not None:
+            other = _columns.column(other, "the second column", self._omits_nan)
+        if is_masked:
             return np.ma.MaskedArray(*self._extend(column, other, times, "masked"))
         return self._extend(column, other, times, "numpy")
 
@@ -162,7 +177,7 @@ class KeyedWindow(_Saved, _native.Keyed):
         *,
         lateness: Duration | None = None,
         max_keys: int | None = None,
-        **options: Unpack[_Keywords],
+        **options: Unpack[LiveKeywords],
     ) -> Self:
         limit = None if max_keys is None else positive("max_keys", max_keys)
         return cls._create(aggregate, window, options, (_lateness(lateness), limit))
@@ -190,16 +205,13 @@ class HoppingWindow(_Saved, _native.Hopping):
         window: Length | None,
         *,
         every: Length | None = None,
-        **options: Unpack[_Keywords],
+        **options: Unpack[LiveKeywords],
     ) -> Self:
-        setting = length("every", window if every is None else every)
+        if every is None and window is None:
+            raise ValueError("a window of all rows so far cannot tumble; give every")
+        name, given = ("window", window) if every is None else ("every", every)
         try:
-            interval = _native.Definition([setting])
+            interval = _native.Definition([length(name, given)])
         except ValueError as error:
-            raise ValueError(str(error) if every is None else f"every: {error}") from None
+            raise ValueError(str(error).replace("window is", f"{name} is", 1)) from None
         return cls._create(aggregate, window, options, interval)
-
-
-# Pickles record a class under its module, and the public one is the one that stays.
-for _public in (Window, KeyedWindow, HoppingWindow, Aggregate):
-    _public.__module__ = "twostack"

@@ -1,9 +1,6 @@
 """The options of a window, as the settings that the native module reads."""
 
-from __future__ import annotations
-
 import datetime as dt
-import numbers
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -25,7 +22,7 @@ class Span:
     length: float
 
     def __post_init__(self) -> None:
-        if not isinstance(self.length, numbers.Real) or isinstance(self.length, bool):
+        if not _scalars.is_number(type(self.length)) or isinstance(self.length, bool | np.bool_):
             raise TypeError(f"the span is {self.length!r}; it must be a number")
 
 
@@ -46,6 +43,7 @@ Duration: TypeAlias = str | dt.timedelta | np.timedelta64
 Length: TypeAlias = int | np.integer[Any] | Duration | Span
 Closed: TypeAlias = Literal["right", "left", "both", "neither", "none"]
 Ties: TypeAlias = Literal["row", "include"]
+Interpolation: TypeAlias = Literal["linear", "lower", "higher", "midpoint", "nearest"]
 NanPolicy: TypeAlias = Literal["omit", "propagate"]
 
 
@@ -61,6 +59,13 @@ def positive(name: str, value: object) -> int:
     if (count := integer(name, value)) < 1:
         raise ValueError(f"{name} is {count}; it must be at least 1")
     return min(count, 2**63)
+
+
+def word(name: str, value: object) -> str:
+    """An option that is one of several words. The library knows which."""
+    if not isinstance(value, str):
+        raise TypeError(f"{name} is {value!r}; it must be a string")
+    return value
 
 
 def duration(name: str, value: object) -> str:
@@ -94,7 +99,11 @@ def _edges(name: str, edges: ArrayLike) -> NDArray[np.int64]:
         raise TypeError(
             f"the bounds' {name} is {array.ndim}-D {array.dtype}; use a 1-D array of integers"
         )
-    return np.ascontiguousarray(array, dtype=np.int64)
+    if np.ma.is_masked(edges):
+        raise ValueError(f"the bounds' {name} has masked rows; give every row its bounds")
+    if array.dtype.kind == "u" and array.size and int(array.max()) >= 2**63:
+        raise ValueError(f"the bounds' {name} reaches {array.max()}; keep it within the data")
+    return np.require(array, np.int64, ["C", "A"])
 
 
 class Options(NamedTuple):
@@ -111,6 +120,7 @@ class Options(NamedTuple):
     tz: str | dt.tzinfo | None = None
     step: int = 1
     threads: int | None = None
+    """`step` and `threads` are no part of the definition, and `ts.rolling` has checked them."""
 
     def settings(self) -> list[tuple[str, str]]:
         """The options that are not the default, in the order in which they apply."""
@@ -118,11 +128,11 @@ class Options(NamedTuple):
         if self.window is not None and not isinstance(self.window, Bounds):
             settings.append(length("window", self.window))
         if self.closed != "right":
-            settings.append(("closed", str(self.closed)))
+            settings.append(("closed", word("closed", self.closed)))
         if self.min_periods is not None:
             settings.append(("min_periods", str(integer("min_periods", self.min_periods))))
         if self.ties != "row":
-            settings.append(("ties", str(self.ties)))
+            settings.append(("ties", word("ties", self.ties)))
         if self.center is not False:
             if not isinstance(self.center, bool | np.bool_):
                 raise TypeError(f"center is {self.center!r}; use True or False")
@@ -133,17 +143,15 @@ class Options(NamedTuple):
         if type(self.first_row) is not int or self.first_row:
             settings.append(("first_row", str(integer("first_row", self.first_row))))
         if self.nan_policy != "omit":
-            settings.append(("nan_policy", str(self.nan_policy)))
+            settings.append(("nan_policy", word("nan_policy", self.nan_policy)))
         if self.tz is not None:
-            settings.append(("tz", _scalars.zone(self.tz) or str(self.tz)))
+            zone = _scalars.zone(self.tz) if isinstance(self.tz, dt.tzinfo) else self.tz
+            settings.append(("tz", word("tz", zone)))
         return settings
 
-    def definition(self, zone: str | None = None) -> _native.Definition:
-        """The native window. `zone` is that of the times, which calendar units use without `tz`."""
+    def definition(self) -> _native.Definition:
+        """The native window."""
         bounds = None
         if isinstance(self.window, Bounds):
             bounds = _edges("start", self.window.start), _edges("end", self.window.end)
-        definition = _native.Definition(self.settings(), bounds)
-        if zone is not None and self.tz is None and definition.has_calendar_units:
-            return self._replace(tz=zone).definition()
-        return definition
+        return _native.Definition(self.settings(), bounds)

@@ -6,20 +6,24 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from . import _native
 from ._aggregate import Aggregate, native
-from ._options import NanPolicy
+from ._options import word
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing_extensions import Self, Unpack
+
+    from ._kinds import QueueKeywords
 
 
 class _Queue(_native.Queue):
     __slots__ = ()
     _worst_case: ClassVar[bool]
 
-    def __new__(
-        cls, aggregate: str | Aggregate, *, nan_policy: NanPolicy = "omit", **options: Any
-    ) -> Self:
-        return super().__new__(cls, native(aggregate, options), nan_policy, cls._worst_case)
+    def __new__(cls, aggregate: str | Aggregate, **options: Unpack[QueueKeywords]) -> Self:
+        given: dict[str, Any] = dict(options)
+        # An Aggregate is given every value, so `native` is left to refuse a policy for it.
+        policy = given.pop("nan_policy", "omit") if isinstance(aggregate, str) else "omit"
+        chosen = native(aggregate, given)
+        return super().__new__(cls, chosen, word("nan_policy", policy), cls._worst_case)
 
     def __repr__(self) -> str:
         return f"<twostack.{type(self).__name__}: {self._describe()} of {len(self)} values>"
@@ -28,8 +32,8 @@ class _Queue(_native.Queue):
 class TwoStack(_Queue):
     """A first-in, first-out window with `push`, `pop` and `eval` in amortized O(1).
 
-    `aggregate` is a name, with its options as keywords, or a `ts.Aggregate`, which is given every
-    value that is pushed, None and NaN too.
+    `aggregate` is a name, with its options and `nan_policy` as keywords, or a `ts.Aggregate`, which
+    is given every value that is pushed, None and NaN too.
 
     >>> import twostack as ts
     >>> queue = ts.TwoStack("sum")

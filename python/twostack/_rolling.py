@@ -4,14 +4,24 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeAlias, TypeVar, overload
 
 import numpy as np
 
-from . import _containers, _engine
-from ._aggregate import Aggregate, Builtin, statistic
-from ._engine import Call, Task
-from ._options import Bounds, Closed, Length, NanPolicy, Options, Ties
+from . import _containers, _native
+from ._aggregate import Aggregate, Builtin, builtin, statistic
+from ._engine import Call, Lone, Task
+from ._options import (
+    Bounds,
+    Closed,
+    Interpolation,
+    Length,
+    NanPolicy,
+    Options,
+    Ties,
+    integer,
+    positive,
+)
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -20,7 +30,6 @@ if TYPE_CHECKING:
     from ._kinds import Container, Keywords, Lazy, Masked, SeriesLike
 
 T = TypeVar("T")
-Interpolation: TypeAlias = Literal["linear", "lower", "higher", "midpoint", "nearest"]
 _Window: TypeAlias = Length | Bounds | None
 
 
@@ -105,24 +114,36 @@ def rolling(
     >>> ts.rolling(da.arange(5, chunks=1), 3).sum().compute()
     array([nan, nan,  3.,  6.,  9.])
     """
+    if type(step) is not int or step != 1:
+        step = positive("step", step)
+    if threads is not None:
+        threads = positive("threads", threads)
+    if type(axis) is not int:
+        axis = integer("axis", axis)
     options = Options(
         window, min_periods, closed, ties, center, offset, first_row, nan_policy, tz, step, threads
     )
-    return Rolling(data, options, times, by, axis, dim)
+    made: Rolling[Any] = object.__new__(Rolling)
+    # Making the definition now reports a bad option at the line that has it.
+    made._definition = options.definition()
+    made._arguments = options, times, by, axis, dim
+    made._data = _containers.hold(data)
+    return made
 
 
 class Rolling(Generic[T]):
     """A window over data, made by `ts.rolling`. Each method gives a result for every row."""
 
     __slots__ = ("_arguments", "_data", "_definition")
+    _arguments: tuple[Options, Any, Any, int, Hashable]
+    _data: Any
+    _definition: _native.Definition
 
-    def __init__(
-        self, data: Any, options: Options, times: Any, by: Any, axis: int, dim: Hashable
-    ) -> None:
-        self._data = _containers.hold(data)
-        self._arguments = options, times, by, axis, dim
-        # Making the definition now reports a bad option at the line that has it.
-        self._definition = options.definition()
+    def __init__(self, *_: object, **__: object) -> None:
+        raise TypeError("a Rolling is made by ts.rolling(data, window)")
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Rolling cannot be pickled; save its results, or use a ts.Window")
 
     def __repr__(self) -> str:
         grouped = "" if self._arguments[2] is None else ", by group"
@@ -132,25 +153,21 @@ class Rolling(Generic[T]):
         return _containers.run(self._data, Call(*self._arguments, tasks, single))
 
     def _one(self, name: str, other: Any = None, **options: object) -> T:
-        chosen = statistic(name, options) if options else Builtin(name)
+        chosen = builtin(name, options) if options else Builtin(name)
         window, times, by, axis, dim = self._arguments
-        data = self._data
-        is_series = type(data) is np.ndarray and data.ndim == 1 and type(axis) is int and axis == -1
-        result: T
-        if is_series and times is by is other is dim is None and isinstance(chosen, Builtin):
-            # On short input, the way through an adapter would take longer than the work.
-            result = _engine.run_lone(window, self._definition, chosen, data)
-        else:
-            result = self._run((Task(name, chosen, other),), True)
-        return result
+        result: Any = None
+        if times is by is other is dim is None and axis == -1:
+            result = _containers.run_lone(self._data, Lone(window, self._definition, chosen))
+        found: T = self._run((Task(name, chosen, other),), True) if result is None else result
+        return found
 
-    def _quantiles(self, name: str, q: float | Iterable[float], **options: object) -> Any:
-        if isinstance(q, str) or q is None:
-            raise TypeError(f"q is {q!r}; use a number from 0 to 1, or a list of them")
-        if not isinstance(q, Iterable):
+    def _quantiles(self, name: str, q: Any, **options: object) -> Any:
+        if isinstance(q, np.ndarray):
+            # By way of text, so that a float32 keeps its own shortest decimal.
+            q = (q.astype(str).astype(float) if q.dtype.kind == "f" else q).tolist()
+        if isinstance(q, str | bytes) or not isinstance(q, Iterable):
             return self._one(name, q=q, **options)
-        each = q.tolist() if isinstance(q, np.ndarray) else q
-        return self._several([Task(one, statistic(name, {"q": one, **options})) for one in each])
+        return self._several([Task(one, builtin(name, {"q": one, **options})) for one in q])
 
     def _several(self, tasks: list[Task]) -> Any:
         labels = [task.label for task in tasks]
@@ -174,18 +191,21 @@ class Rolling(Generic[T]):
         An aggregate is a name, such as "mean" or "p99", or a `ts.Aggregate`. Several give a dict of
         results, or a frame for pandas, Polars and tables. A keyword names its result, and takes an
         aggregate or a tuple of `(column, aggregate)`, with `(x, y)` as the column of a two-column
-        aggregate. Either form may end in a dict of options: `("var", {"ddof": 0})`.
+        aggregate. A keyword's value may end in a dict of options: `("var", {"ddof": 0})`.
 
         >>> import twostack as ts
         >>> ts.rolling([3, 1, 2], 2).agg(["min"], spread=("var", {"ddof": 0}))
         {'min': array([nan,  1.,  1.]), 'spread': array([ nan, 1.  , 0.25])}
         """
-        if isinstance(aggregates, str) or not isinstance(aggregates, Sequence):
+        if isinstance(aggregates, Mapping):
+            raise TypeError("agg takes no dict; use keywords, as in agg(total=(column, 'sum'))")
+        if isinstance(aggregates, str) and not named:
+            return self._one(aggregates)
+        if isinstance(aggregates, str | bytes) or not isinstance(aggregates, Sequence):
             if not named:
-                return self._run((_task(None, aggregates),), True)
+                return self._run((_listed(aggregates),), True)
             aggregates = [aggregates]
-        listed = [_task(None, aggregate) for aggregate in aggregates]
-        return self._several(listed + [_task(label, request) for label, request in named.items()])
+        return self._several([*map(_listed, aggregates), *map(_named, named.items())])
 
     def count(self) -> T:
         """How many values are not missing. It takes text too, and is never missing itself."""
@@ -271,7 +291,7 @@ class Rolling(Generic[T]):
         """The standard deviation, with the count less `ddof` as its divisor."""
         return self._one("std", ddof=ddof)
 
-    def zscore(self, ddof: int = 1) -> T:
+    def zscore(self, *, ddof: int = 1) -> T:
         """How many standard deviations the current row lies above its window's mean."""
         return self._one("zscore", ddof=ddof)
 
@@ -283,7 +303,7 @@ class Rolling(Generic[T]):
         """The excess kurtosis; NaN for a constant window."""
         return self._one("kurt", bias=bias)
 
-    def cov(self, other: Any, ddof: int = 1) -> T:
+    def cov(self, other: Any, *, ddof: int = 1) -> T:
         """The covariance with `other`. Pairs with a missing side are skipped."""
         return self._one("cov", other, ddof=ddof)
 
@@ -317,16 +337,16 @@ class Rolling(Generic[T]):
         return self._quantiles("approx_quantile", q, accuracy=accuracy)
 
 
-def _task(label: str | None, request: Any) -> Task:
-    """Reads one entry of `agg`: `[column,] aggregate [, options]`."""
+def _listed(aggregate: object) -> Task:
+    chosen = statistic(aggregate)
+    return Task(chosen.name if isinstance(chosen, Builtin) else "aggregate", chosen)
+
+
+def _named(keyword: tuple[str, Any]) -> Task:
+    """Reads one keyword of `agg`: `[column,] aggregate [, options]`."""
+    label, request = keyword
     parts = list(request) if isinstance(request, tuple) else [request]
     options = parts.pop() if parts and isinstance(parts[-1], Mapping) else None
     if len(parts) not in (1, 2):
-        raise TypeError(f"{request!r} is no aggregate; write a name, or (column, name)")
-    chosen = statistic(parts[-1], options)
-    column: Any = parts[0] if len(parts) == 2 else None
-    other = None
-    if isinstance(column, tuple | list) and len(column) == 2:
-        column, other = column
-    default = chosen.name if isinstance(chosen, Builtin) else "aggregate"
-    return Task(default if label is None else label, chosen, other, column)
+        raise TypeError(f"{label} is {request!r}; write an aggregate, or (column, aggregate)")
+    return Task(label, statistic(parts[-1], options), None, parts[0] if len(parts) == 2 else None)

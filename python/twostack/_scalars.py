@@ -11,6 +11,7 @@ import numpy as np
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _EPOCH_UTC = _EPOCH.replace(tzinfo=dt.timezone.utc)
+EPOCHS = _EPOCH, _EPOCH_UTC
 _SECOND = 10**9
 _NANOS = {
     "W": 7 * 86400 * _SECOND,
@@ -36,6 +37,11 @@ def is_missing(item: Any, omit_nan: bool = True) -> bool:
     return pandas is not None and (item is pandas.NA or item is pandas.NaT)
 
 
+def is_number(kind: type) -> bool:
+    """NumPy registers its timedelta as an integer, and its boolean as no number at all."""
+    return issubclass(kind, numbers.Real | np.bool_) and not issubclass(kind, np.timedelta64)
+
+
 def value(item: Any) -> tuple[Any, str]:
     """A plain Python value, and "float32" or "unsigned" if that is its type."""
     if is_missing(item, omit_nan=False):
@@ -47,6 +53,8 @@ def value(item: Any) -> tuple[Any, str]:
     if hasattr(item, "as_py"):
         plain = item.as_py()
         return (plain, "") if isinstance(plain, int | float | str) else value(plain)
+    if isinstance(item, dt.date | np.datetime64):
+        raise TypeError(f"the value {item!r} is a time; give a row's time as time=")
     raise TypeError(
         f"the value {item!r} is a {type(item).__name__}; use a float, an int, a bool, a str or None"
     )
@@ -67,7 +75,7 @@ def nanoseconds(item: dt.timedelta | np.timedelta64 | np.datetime64) -> int:
 
 def time(item: Any) -> tuple[int | float, bool]:
     """Nanoseconds since the epoch and True, or a plain number and False. A naive time is in UTC."""
-    if type(item) is not dt.datetime and is_missing(item):
+    if is_missing(item):
         raise ValueError(f"missing time: the time is {item!r}; give each row its time")
     if isinstance(item, dt.datetime):
         return nanoseconds(item - (_EPOCH if item.tzinfo is None else _EPOCH_UTC)), True
@@ -87,6 +95,8 @@ def time(item: Any) -> tuple[int | float, bool]:
 
 def zone(item: Any) -> str | None:
     """The name of a datetime's zone, or of a tzinfo."""
+    if hasattr(item, "as_py"):
+        item = item.as_py()
     info = item if isinstance(item, dt.tzinfo) else getattr(item, "tzinfo", None)
     if info is None:
         return None
@@ -99,7 +109,12 @@ def zone(item: Any) -> str | None:
 
 
 def time_like(nanos: int, like: Any) -> Any:
-    """The instant `nanos` after the epoch, as the type of `like` and in its zone."""
+    """The instant `nanos` after the epoch, as the type of `like` and in its zone.
+
+    A date gives a datetime. Python's types end at microseconds, so a finer instant is NumPy's.
+    """
+    if hasattr(like, "as_py"):
+        like = like.as_py()
     if isinstance(like, np.datetime64 | np.timedelta64):
         units = (np.datetime_data(like.dtype)[0], "s", "ms", "us", "ns")
         unit: Any = next(unit for unit in units if unit in _NANOS and nanos % _NANOS[unit] == 0)
@@ -109,6 +124,10 @@ def time_like(nanos: int, like: Any) -> Any:
         return pandas.Timestamp(time_like(nanos, like.to_datetime64()), tz="UTC").tz_convert(
             like.tz
         )
+    if pandas is not None and isinstance(like, pandas.Timedelta):
+        return pandas.Timedelta(time_like(nanos, like.to_timedelta64()))
+    if nanos % 1000:
+        return (np.timedelta64 if isinstance(like, dt.timedelta) else np.datetime64)(nanos, "ns")
     elapsed = dt.timedelta(microseconds=nanos // 1000)
     if isinstance(like, dt.timedelta):
         return elapsed

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import twostack as ts
+from dask import delayed
 from dask.callbacks import Callback
 from pandas.testing import assert_frame_equal, assert_series_equal
 from twostack._containers.partitions import Piece
@@ -200,3 +201,8 @@ def hourly(data, **options):
 def test_an_error_names_its_cause(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+def test_a_delayed_object_is_refused():
+    with pytest.raises(TypeError, match="use a DataFrame, a Series or an Array"):
+        ts.rolling(delayed([1.0]), 1).sum()

@@ -109,6 +109,37 @@ def test_periods_are_keys():
     assert ts.rolling(pd.Series([1, 2, 4]), None, by=months).sum().tolist() == [1, 2, 5]
 
 
+@pytest.mark.parametrize(
+    "key",
+    [
+        pd.PeriodIndex(["2024-01", "2024-02", "2024-01"], freq="M"),
+        pd.cut([1, 9, 1], 2),
+        pd.MultiIndex.from_tuples([(1, "a"), (1, "b"), (1, "a")]),
+    ],
+)
+def test_pandas_own_kinds_of_key_group_an_array(key):
+    assert ts.rolling([1, 2, 4], None, by=key).sum().tolist() == [1, 2, 5]
+
+
+def test_nulls_and_large_integers_survive_the_way_through_numpy():
+    large = pd.Index([2**62 + 1, None, 2**62], dtype="Int64")
+    assert ts.rolling(large, 3).distinct().tolist() == [1, 1, 2]
+    weights = pd.Series([1, None], dtype="Float64")
+    rolling = ts.rolling([[3.0, 5.0]], None, nan_policy="propagate")
+    assert rolling.weighted_mean(weights).tolist() == [[3, 3]]
+
+
+def test_a_tuple_that_names_a_column_is_no_pair_of_columns():
+    frame = pd.DataFrame({("a", "x"): [1.0, 2.0], ("a", "y"): [4.0, 2.0]})
+    result = ts.rolling(frame, 2).agg(sum=(("a", "x"), "sum"), r=(tuple(frame.columns), "corr"))
+    assert result.iloc[-1].tolist() == [3, -1]
+
+
+def test_a_step_beyond_the_data_keeps_the_first_row():
+    series = pd.Series(1.0, pd.date_range("2025-03-01", periods=3))
+    assert ts.rolling(series, 1, step=10**30).sum().to_dict() == {series.index[0]: 1}
+
+
 def test_an_own_aggregate_keeps_nulls_and_objects():
     total = ts.Aggregate(empty=int, combine=lambda a, b: a + b, dtype="int64")
     for dtype in ("Int64", "int64[pyarrow]"):
@@ -157,6 +188,8 @@ def test_a_list_of_values_is_one_key(sales):
         (lambda f: ts.rolling(f.amount, "1h", times=f.t.array[::-1]).sum(), ValueError, "sorted"),
         (lambda f: ts.rolling(f[["t"]], "1h", times="t").sum(), ValueError, "no column for sum"),
         (lambda f: ts.rolling(f[["t", "t"]], "1h", times="t").sum(), ValueError, "several col"),
+        (lambda f: ts.rolling(f, 2).agg(a=(f.amount, "sum")), TypeError, "a Series; use a name"),
+        (lambda f: ts.rolling(f.groupby("card"), 2).sum(), TypeError, "group with by"),
         (lambda f: ts.rolling(f, 2, axis=1).sum(), ValueError, "along its rows"),
         (lambda f: ts.rolling(f, 2, dim="t").sum(), TypeError, "for xarray"),
     ],

@@ -1,5 +1,6 @@
 import datetime as dt
 import io
+import pickle
 import shutil
 import subprocess
 
@@ -118,6 +119,19 @@ def test_an_expression_survives_serialization():
     assert FRAME.select(pl.Expr.deserialize(io.BytesIO(saved)))["x"][1] == 3
 
 
+def test_a_pickled_expression_is_a_plain_one():
+    restored = pickle.loads(pickle.dumps(ts.rolling(pl.col("x"), 2).sum()))
+    assert type(restored) is pl.Expr
+    assert FRAME.select(restored.over("k"))["x"][2] == 5
+
+
+@pytest.mark.parametrize("unit", ["D", "s", "us"])
+def test_an_own_aggregate_gives_times_of_any_unit(unit):
+    day = dt.date(2025, 3, 1)
+    latest = ts.Aggregate(empty=lambda: dt.date.min, combine=max, dtype=f"M8[{unit}]")
+    assert ts.rolling(pl.Series([day, day]), 2).agg(latest).dt.date().to_list() == [None, day]
+
+
 def test_an_own_aggregate_runs_under_over():
     total = ts.Aggregate(empty=int, combine=lambda a, b: a + b, dtype="int64")
     result = FRAME.select(ts.rolling(pl.col("x"), 2).agg(total).over("k"))
@@ -136,7 +150,7 @@ def test_an_own_aggregate_runs_under_over():
     [
         (lambda: ts.rolling(pl.col("k"), 2).mean(), "text"),
         (lambda: ts.rolling(pl.concat_list("x"), 2).mean(), "List.*not supported"),
-        (lambda: ts.rolling(pl.col("x").cast(pl.Int128), 2).mean(), "cannot be read"),
+        (lambda: ts.rolling(pl.col("x").cast(pl.Int128), 2).mean(), "Int128 is not supported"),
         (lambda: ts.rolling(pl.col("x"), ts.Span(1), times=-pl.int_range(5)).sum(), "sorted"),
         (lambda: ts.rolling(pl.col("x"), 2, by=pl.col("k").head(2)).sum(), "by has 2 rows"),
         (lambda: ts.rolling(pl.col("x") * 0 + 2**62, 3).sum(), "overflow"),
@@ -150,6 +164,10 @@ def test_a_fault_in_the_plugin_is_an_error_of_the_query(expression, words):
 def test_what_can_be_known_early_is_refused_early():
     with pytest.raises(TypeError, match="column 'k'"):
         ts.rolling(FRAME.lazy(), 2).mean()
+    with pytest.raises(TypeError, match="use a name"):
+        ts.rolling(FRAME.lazy(), 2).agg(total=(pl.col("x"), "sum"))
+    with pytest.raises(TypeError, match="dtype is Int64"):
+        ts.Aggregate(empty=int, combine=max, dtype=pl.Int64)
     with pytest.raises(ValueError, match="unknown aggregate"):
         ts.rolling(pl.col("x"), 2).agg("means")
     with pytest.raises(ValueError, match="needs times"):

@@ -62,11 +62,30 @@ def test_a_dataset_keeps_the_variables_without_the_dimension(cube):
     assert_identical(several["time"], CUBE["time"][::2])
 
 
+def test_a_result_shares_no_attributes_and_has_no_encoding():
+    data = xr.DataArray([1.0, 2.0], {"depth": [5.0, 9.0]}, attrs={"units": "K"})
+    data.encoding["dtype"] = "int8"
+    result = ts.rolling(data, 2).sum()
+    result.attrs["units"] = result["depth"].attrs["units"] = "m"
+    assert (data.attrs, data["depth"].attrs) == ({"units": "K"}, {})
+    assert (data.encoding, result.encoding) == ({"dtype": "int8"}, {})
+
+
+def test_the_result_of_a_coordinate_can_be_written_to():
+    result = ts.rolling(xr.DataArray([0, 0], {"depth": [5.0, 9.0]})["depth"], 2).sum()
+    result[0] = 0
+    assert (result.values.tolist(), result["depth"].values.tolist()) == ([0, 14], [5, 9])
+
+
 @pytest.mark.parametrize(
     ("call", "words"),
     [
         (lambda: ts.rolling(CUBE, 2, dim="hour").sum(), "no such dimension"),
         (lambda: ts.rolling(CUBE.to_dataset(), 2).sum(), "choose one with dim"),
+        (
+            lambda: ts.rolling(CUBE.to_dataset(), 2, dim="time").agg(shift=("heat", "sum")),
+            "a result is called 'shift'",
+        ),
         (lambda: ts.rolling(CUBE, "1h", dim="site").sum(), "needs times"),
         (lambda: ts.rolling(CUBE, 2, dim="time", by="site").sum(), "along 'time' alone"),
         (lambda: ts.rolling(CUBE, 2, dim="time", by=CUBE["shift"][::-1]).sum(), "by is not align"),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyList;
+use pyo3::{PyTraverseError, PyVisit};
 
 use crate::error::or_unwind;
 
@@ -32,6 +33,13 @@ impl Functions {
             combine: function("combine")?,
             finalize: function("finalize")?,
         })
+    }
+
+    /// Shows the garbage collector the references. Clones share them, so only one may do this.
+    pub fn traverse(&self, visit: &PyVisit<'_>) -> Result<(), PyTraverseError> {
+        [&self.source, &self.empty, &self.unit, &self.combine, &self.finalize]
+            .into_iter()
+            .try_for_each(|object| visit.call(&**object))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Arrow arrays as the library's columns, and its results as Arrow arrays. Every input becomes an
 //! Arrow array first, so there is one such conversion.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -104,10 +105,7 @@ impl Source {
                         Column::text_with(texts.len(), move |row| Some(texts.value(row).as_ref()))
                     })+
                     DataType::Boolean => Column::from(&self.bools[..]),
-                    other => {
-                        let message = format!("a column of type {other} is not supported; cast it to a float, an integer, a boolean or a string");
-                        return Err(Fault(ErrorKind::Type, message));
-                    }
+                    other => return Err(unsupported(other)),
                 }
             };
         }
@@ -188,6 +186,13 @@ pub fn to_array(output: Output) -> Result<ArrayRef, Fault> {
         Values::Bool(values) => Arc::new(BooleanArray::new(values.into(), nulls)),
         _ => return Err(unknown_result()),
     })
+}
+
+pub fn unsupported(data_type: impl Display) -> Fault {
+    let message = format!(
+        "a column of type {data_type} is not supported; cast it to a float, an integer, a boolean or a string"
+    );
+    Fault(ErrorKind::Type, message)
 }
 
 pub fn unknown_result() -> Fault {

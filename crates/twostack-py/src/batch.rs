@@ -27,13 +27,9 @@ pub struct Rolling {
 
 impl Rolling {
     fn borrowed(&self) -> Result<twostack::Rolling<'_>, Fault> {
-        let mut rolling = twostack::Rolling::new(self.window.get().0.clone()).step(self.step);
-        if let Some(times) = &self.times {
-            rolling = rolling.times(times.get().0.times()?);
-        }
-        for key in &self.keys {
-            rolling = rolling.by(key.get().0.column()?);
-        }
+        let times = self.times.as_ref().map(|times| &times.get().0);
+        let keys = self.keys.iter().map(|key| &key.get().0);
+        let rolling = self.window.get().rolling(times, keys)?.step(self.step);
         let rolling = self.series_len.into_iter().fold(rolling, twostack::Rolling::series_len);
         Ok(self.threads.into_iter().fold(rolling, twostack::Rolling::threads))
     }

@@ -20,7 +20,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCapsule, PyString};
 use twostack::TimeUnit;
 
-use crate::arrow::Source;
+use crate::arrow::{Source, unsupported};
 use crate::error::Fault;
 
 /// A column that the library can read.
@@ -96,25 +96,27 @@ impl Column {
         Ok(Self(Source::new(&DataType::Null, &[values])?.in_unit(unit)))
     }
 
-    /// Copies a list of `str`, `bytes` and nulls, for which `is_null` is true. It gives None if the
-    /// list holds anything else, or no text at all.
+    /// Copies a list of `str` or of `bytes`, with nulls, for which `is_null` is true. It gives None
+    /// if the list holds anything else, both kinds, or neither.
     #[staticmethod]
     fn texts(items: Vec<Bound<'_, PyAny>>, is_null: &Bound<'_, PyAny>) -> PyResult<Option<Self>> {
-        let (mut texts, mut nulls) = (LargeBinaryBuilder::with_capacity(items.len(), 0), 0);
+        let mut texts = LargeBinaryBuilder::with_capacity(items.len(), 0);
+        let (mut has_str, mut has_bytes) = (false, false);
         for item in &items {
             if let Ok(text) = item.cast::<PyString>() {
                 texts.append_value(text.to_str()?);
+                has_str = true;
             } else if let Ok(bytes) = item.cast::<PyBytes>() {
                 texts.append_value(bytes.as_bytes());
+                has_bytes = true;
             } else if item.is_none() || is_null.call1((item,))?.is_truthy()? {
                 texts.append_null();
-                nulls += 1;
             } else {
                 return Ok(None);
             }
         }
         let source = Source::new(&DataType::Null, &[Arc::new(texts.finish())])?;
-        Ok((nulls < items.len()).then_some(Self(source)))
+        Ok((has_str != has_bytes).then_some(Self(source)))
     }
 
     /// Borrows the data of anything with `__arrow_c_array__` or `__arrow_c_stream__`.
@@ -133,14 +135,8 @@ impl Column {
         // `from_raw` moves the array out and marks the capsule's copy as released.
         let (schema, array) =
             unsafe { (schema.as_ref(), FFI_ArrowArray::from_raw(array.as_ptr())) };
-        let data_type = DataType::try_from(schema).map_err(Fault::from)?;
+        let data_type = data_type(schema)?;
         Ok(Self(Source::new(&data_type, &[import(array, &data_type)?])?))
-    }
-
-    /// The time zone of a column of timestamps.
-    #[getter]
-    fn zone(&self) -> Option<&str> {
-        self.0.zone.as_deref()
     }
 
     fn with_zone(&self, zone: Option<String>) -> Self {
@@ -158,6 +154,15 @@ impl Column {
     fn __len__(&self) -> usize {
         self.0.len()
     }
+}
+
+/// The type that a producer declares. One that Arrow lacks is known only by its format.
+pub fn data_type(schema: &FFI_ArrowSchema) -> Result<DataType, Fault> {
+    schema.try_into().map_err(|_| match schema.format() {
+        "_pli128" => unsupported("Int128"),
+        "_plu128" => unsupported("UInt128"),
+        format => unsupported(format_args!("{format:?}")),
+    })
 }
 
 /// Takes over an array that a producer exported with the given type.
@@ -199,7 +204,7 @@ fn read_stream(capsule: &Bound<'_, PyCapsule>) -> PyResult<(DataType, Vec<ArrayR
     if unsafe { get_schema(stream, &raw mut schema) } != 0 {
         return Err(failed());
     }
-    let (data_type, mut chunks) = (DataType::try_from(&schema).map_err(Fault::from)?, Vec::new());
+    let (data_type, mut chunks) = (data_type(&schema)?, Vec::new());
     loop {
         let mut array = FFI_ArrowArray::empty();
         // SAFETY: as above. An array that comes back released marks the end.

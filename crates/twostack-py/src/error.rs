@@ -2,8 +2,11 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use pyo3::exceptions::{PyKeyboardInterrupt, PyOverflowError, PyTypeError, PyValueError};
+use pyo3::exceptions::{
+    PyKeyboardInterrupt, PyOverflowError, PyRuntimeError, PyTypeError, PyValueError,
+};
 use pyo3::prelude::*;
+use pyo3::{PyClass, pyclass::boolean_struct::False};
 use twostack::{Error, ErrorKind};
 
 /// What the conversions that need no interpreter fail with. It can be shown without one, which a
@@ -36,6 +39,18 @@ impl From<Fault> for PyErr {
 
 pub fn to_python(error: Error) -> PyErr {
     Fault::from(error).into()
+}
+
+/// Takes a window for the length of a call. It is in use only while a user's function runs.
+#[inline]
+pub fn borrow<'py, T: PyClass<Frozen = False>>(
+    window: &Bound<'py, T>,
+) -> PyResult<PyRefMut<'py, T>> {
+    window.try_borrow_mut().map_err(|_| {
+        PyRuntimeError::new_err(
+            "the window is in use by a call that has not returned; its Aggregate must not call it, and threads that share it need a lock",
+        )
+    })
 }
 
 /// Takes an exception of a user's function out through the library, whose `Aggregate` cannot fail.

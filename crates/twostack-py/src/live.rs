@@ -1,17 +1,17 @@
 //! The native bases of `ts.Window`, `ts.KeyedWindow` and `ts.HoppingWindow`.
 //!
-//! Arguments are converted before a window is borrowed, since converting can run Python code and
-//! let another thread in. A call on a built-in statistic is therefore atomic among threads.
+//! Converting a time or a key can run Python code and let another thread in, so it is done while
+//! the window is not borrowed. A call on a built-in statistic is therefore atomic among threads.
 
-use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
+use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
 use twostack::live::{HoppingWindow, KeyedWindow, LiveWindow, Row, Rows};
-use twostack::{Time, Value};
+use twostack::{NanPolicy, Time, Value};
 
 use crate::aggregate::{Functions, list_state, listed_state};
 use crate::column::Column;
-use crate::error::{Fault, catching, to_python};
+use crate::error::{Fault, borrow, catching, to_python};
 use crate::options::{Definition, Stat};
 use crate::queue::{Other, row};
 use crate::{results, scalars};
@@ -49,8 +49,8 @@ macro_rules! either {
     };
 }
 
-/// A user's aggregate, and whether NaN is missing to it.
-type User = Option<(Functions, bool)>;
+/// A snapshot, and the states of a user's aggregate that it refers to.
+type Saved<'py> = (Bound<'py, PyBytes>, Bound<'py, PyList>);
 
 fn stamped<V>(row: Row<V>, time: Option<Time>) -> Row<V> {
     time.into_iter().fold(row, Row::at)
@@ -59,15 +59,14 @@ fn stamped<V>(row: Row<V>, time: Option<Time>) -> Row<V> {
 /// Converts a push's arguments, and evaluates `$body` with the window and its row.
 macro_rules! pushing {
     ($this:ident, $value:ident, $other:ident, $time:ident, |$window:ident, $row:ident| $body:expr) => {{
-        let time = $time.map(|time| Self::read_time($this, time)).transpose()?;
-        let user = $this.try_borrow()?.user.as_ref().map(|&(_, omit_nan)| omit_nan);
-        let (row, input) = match user {
-            None => (Some(row($value, &$other)?), None),
-            Some(omit_nan) => {
-                (None, $other.refuse().and_then(|()| scalars::present($value, omit_nan))?)
-            }
+        let (is_user, omits_nan) =
+            borrow($this).map(|this| (this.user.is_some(), this.omits_nan))?;
+        let (row, input) = match is_user {
+            false => (Some(row($value, &$other)?), None),
+            true => (None, $other.refuse().and_then(|()| scalars::present($value, omits_nan))?),
         };
-        match &mut $this.try_borrow_mut()?.inner {
+        let time = $time.map(scalars::time).transpose()?;
+        Self::at($this, $time, |this| match &mut this.inner {
             Either::Builtin($window) => {
                 let $row = stamped(row.unwrap_or_else(|| Row::new(Value::Missing)), time);
                 $body
@@ -76,7 +75,7 @@ macro_rules! pushing {
                 let $row = stamped(Row::of(input.as_ref()), time);
                 $body
             }
-        }
+        })
     }};
 }
 
@@ -87,25 +86,69 @@ macro_rules! live_class {
         #[pyclass(subclass, module = "twostack._native")]
         pub struct $class {
             inner: Either<$window, $window<Functions>>,
-            user: User,
+            user: Option<Functions>,
+            omits_nan: bool,
             /// Whether the next time may still bring the zone of calendar units.
             wants_zone: bool,
         }
 
         impl $class {
-            fn read_time(this: &Bound<'_, Self>, time: &Bound<'_, PyAny>) -> PyResult<Time> {
-                let converted = scalars::time(time)?;
-                if this.try_borrow()?.wants_zone {
-                    let zone: Option<String> = scalars::helper(time.py(), "zone")?.call1((time,))?.extract()?;
-                    this.try_borrow_mut()?.adopt_zone(zone.as_deref())?;
-                }
-                Ok(converted)
+            fn of(inner: Either<$window, $window<Functions>>, user: Option<Functions>) -> Self {
+                let window = either!(&inner, window => window.window());
+                let omits_nan = window.clone().nan_policy(NanPolicy::Omit) == *window;
+                Self { omits_nan, wants_zone: window.has_calendar_units(), inner, user }
             }
 
-            fn adopt_zone(&mut self, zone: Option<&str>) -> PyResult<()> {
-                zone.map_or(Ok(()), |zone| either!(&mut self.inner, window => window.default_tz(zone))).map_err(to_python)?;
+            fn save<'py>(&self, py: Python<'py>) -> PyResult<Saved<'py>> {
+                let mut states = Vec::new();
+                let bytes = match &self.inner {
+                    Either::Builtin(window) => window.to_bytes(),
+                    Either::User(window) => window.to_bytes_with(|state| list_state(&mut states, py, state)),
+                };
+                Ok((PyBytes::new(py, &bytes), PyList::new(py, states)?))
+            }
+
+            fn load(user: Option<Functions>, (bytes, states): &Saved<'_>) -> PyResult<Self> {
+                let inner = catching(|| match user.clone() {
+                    None => $window::from_bytes(bytes.as_bytes()).map(Either::Builtin),
+                    Some(user) => $window::from_bytes_with(user, bytes.as_bytes(), |index| listed_state(states, index)).map(Either::User),
+                })?;
+                Ok(Self::of(inner, user))
+            }
+
+            /// Runs `work` on the window, in the zone of `time` if that is the first time.
+            #[inline]
+            fn at<T>(this: &Bound<'_, Self>, time: Option<&Bound<'_, PyAny>>, work: impl FnOnce(&mut Self) -> PyResult<T>) -> PyResult<T> {
+                match time {
+                    Some(time) if borrow(this)?.wants_zone => {
+                        let zone = scalars::zone(time)?;
+                        borrow(this)?.in_zone(this.py(), zone.as_deref(), work)
+                    }
+                    _ => work(&mut *borrow(this)?),
+                }
+            }
+
+            /// Runs `work`, which brings what may be the first time. If it fails, no zone is kept.
+            #[cold]
+            fn in_zone<T>(&mut self, py: Python<'_>, zone: Option<&str>, work: impl FnOnce(&mut Self) -> PyResult<T>) -> PyResult<T> {
+                let mut before = None;
+                if let Some(zone) = zone {
+                    let (saved, known) = (self.save(py)?, either!(&self.inner, window => window.window().clone()));
+                    either!(&mut self.inner, window => window.default_tz(zone)).map_err(to_python)?;
+                    before = either!(&self.inner, window => *window.window() != known).then_some(saved);
+                }
+                let result = self.or_back_to(before, work)?;
                 self.wants_zone = false;
-                Ok(())
+                Ok(result)
+            }
+
+            /// Runs `work`, and goes back to `before` if it fails.
+            fn or_back_to<T>(&mut self, before: Option<Saved<'_>>, work: impl FnOnce(&mut Self) -> PyResult<T>) -> PyResult<T> {
+                let result = work(self);
+                if let (Err(_), Some(before)) = (&result, before) {
+                    *self = Self::load(self.user.clone(), &before)?;
+                }
+                result
             }
         }
 
@@ -114,46 +157,42 @@ macro_rules! live_class {
             /// `source` is a definition with the class's settings, or a snapshot with the states
             /// of a user's aggregate.
             #[new]
-            fn new(aggregate: Option<&Bound<'_, PyAny>>, omit_nan: bool, source: &Bound<'_, PyAny>, extra: &Bound<'_, PyAny>) -> PyResult<Self> {
-                let stat = aggregate.and_then(|aggregate| aggregate.cast::<Stat>().ok());
-                let functions = aggregate.filter(|_| stat.is_none()).map(Functions::new).transpose()?;
-                let inner = match (source.cast::<PyBytes>(), stat, functions.clone()) {
-                    (Ok(bytes), _, None) => Either::Builtin($window::from_bytes(bytes.as_bytes()).map_err(to_python)?),
-                    (Ok(bytes), _, Some(functions)) => {
-                        let states = extra.cast::<PyList>()?;
-                        Either::User(catching(|| $window::from_bytes_with(functions, bytes.as_bytes(), |index| listed_state(states, index)))?)
-                    }
-                    (Err(_), _, functions) => {
-                        let ($definition, $settings) = (source.cast::<Definition>()?.get().0.clone(), extra.extract::<$extra>()?);
-                        match functions {
-                            Some($statistic) => Either::User(catching(|| $build)?),
-                            None => {
-                                let $statistic = aggregate.unwrap_or(source).cast::<Stat>()?.get().0.clone();
-                                Either::Builtin(catching(|| $build)?)
-                            }
-                        }
+            fn new(aggregate: &Bound<'_, PyAny>, source: &Bound<'_, PyAny>, extra: &Bound<'_, PyAny>) -> PyResult<Self> {
+                let is_user = !aggregate.is_none() && !aggregate.is_instance_of::<Stat>();
+                let user = is_user.then(|| Functions::new(aggregate)).transpose()?;
+                if let Ok(bytes) = source.cast::<PyBytes>() {
+                    return Self::load(user, &(bytes.clone(), extra.cast::<PyList>()?.clone()));
+                }
+                let ($definition, $settings) = (source.cast::<Definition>()?.get().window.clone(), extra.extract::<$extra>()?);
+                let inner = match user.clone() {
+                    Some($statistic) => Either::User(catching(|| $build)?),
+                    None => {
+                        let $statistic = aggregate.cast::<Stat>()?.get().0.clone();
+                        Either::Builtin(catching(|| $build)?)
                     }
                 };
-                let wants_zone = either!(&inner, window => window.window().has_calendar_units());
-                Ok(Self { inner, user: functions.map(|functions| (functions, omit_nan)), wants_zone })
+                Ok(Self::of(inner, user))
             }
 
-            /// The arguments that make a copy of this window.
-            fn _snapshot<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-                let mut states = Vec::new();
-                let bytes = match &self.inner {
-                    Either::Builtin(window) => window.to_bytes(),
-                    Either::User(window) => window.to_bytes_with(|state| list_state(&mut states, py, state)),
-                };
-                let (aggregate, omit_nan) = self.user.as_ref().map(|(functions, omit_nan)| (&*functions.source, *omit_nan)).unzip();
-                (aggregate, omit_nan.unwrap_or(true), PyBytes::new(py, &bytes), states).into_bound_py_any(py)
+            fn _snapshot<'py>(this: &Bound<'py, Self>) -> PyResult<Saved<'py>> {
+                borrow(this)?.save(this.py())
             }
 
-            fn _describe(&self) -> String {
-                match &self.inner {
+            /// The `ts.Aggregate`, or None for a built-in statistic.
+            #[getter]
+            fn _aggregate(this: &Bound<'_, Self>) -> PyResult<Option<Py<PyAny>>> {
+                Ok(borrow(this)?.user.as_ref().map(|user| user.source.clone_ref(this.py())))
+            }
+
+            fn _describe(this: &Bound<'_, Self>) -> PyResult<String> {
+                Ok(match &borrow(this)?.inner {
                     Either::Builtin(window) => format!("{} over {}", window.stat(), window.window()),
                     Either::User(window) => format!("Aggregate over {}", window.window()),
-                }
+                })
+            }
+
+            fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+                self.user.iter().try_for_each(|user| user.traverse(&visit))
             }
 
             $($methods)*
@@ -175,46 +214,65 @@ live_class! {
 
     /// Let time pass with no row.
     fn advance(this: &Bound<'_, Self>, time: &Bound<'_, PyAny>) -> PyResult<()> {
-        let time = Self::read_time(this, time)?;
-        either!(&mut this.try_borrow_mut()?.inner, window => catching(|| window.advance(time)))
+        let until = scalars::time(time)?;
+        Self::at(this, Some(time), |this| either!(&mut this.inner, window => catching(|| window.advance(until))))
     }
 
     /// The result now, or None if that is missing.
-    fn eval(&mut self, py: Python<'_>) -> PyResult<Py<PyAny>> {
-        either!(&mut self.inner, window => catching(|| window.eval())?.into_python(py))
-    }
-
-    /// How many rows it has in memory.
-    #[getter]
-    fn rows_held(&self) -> usize {
-        either!(&self.inner, window => window.rows_held())
+    fn eval(this: &Bound<'_, Self>) -> PyResult<Py<PyAny>> {
+        either!(&mut borrow(this)?.inner, window => catching(|| window.eval())?.into_python(this.py()))
     }
 
     #[getter]
-    fn _aggregate(&self) -> Option<(&Py<PyAny>, bool)> {
-        self.user.as_ref().map(|(functions, omit_nan)| (&*functions.source, *omit_nan))
+    fn _omits_nan(this: &Bound<'_, Self>) -> PyResult<bool> {
+        Ok(borrow(this)?.omits_nan)
     }
 
-    /// `values` is a column for a built-in statistic, and a list with None for missing otherwise.
-    fn _extend(&mut self, values: &Bound<'_, PyAny>, other: Option<Py<Column>>, times: Option<Py<Column>>, form: &str) -> PyResult<Py<PyAny>> {
-        let (py, times) = (values.py(), times.as_ref().map(|times| &times.get().0));
-        if let Some(times) = times.filter(|times| self.wants_zone && times.len() > 0) {
-            self.adopt_zone(times.zone.as_deref())?;
+    /// For a built-in statistic, `values` is a column and `form` names the form of the results.
+    /// Otherwise `values` is a list with None for missing, and `form` is None for a list of
+    /// results, or a function that converts that list and may refuse it.
+    fn _extend(this: &Bound<'_, Self>, values: &Bound<'_, PyAny>, other: Option<Py<Column>>, times: Option<Py<Column>>, form: &Bound<'_, PyAny>) -> PyResult<Py<PyAny>> {
+        let (py, mut this) = (this.py(), borrow(this)?);
+        let (other, times) = (other.as_ref().map(Py::get), times.as_ref().map(Py::get));
+        let before = form.is_callable().then(|| this.save(py)).transpose()?;
+        let work = |this: &mut Self| this.or_back_to(before, |this| this.extend(values, other, times, form));
+        match times.filter(|times| this.wants_zone && times.0.len() > 0) {
+            Some(times) => this.in_zone(py, times.0.zone.as_deref(), work),
+            None => work(&mut this),
         }
-        let times = times.map(|times| times.times()).transpose()?;
+    }
+}
+
+impl Live {
+    fn extend(
+        &mut self,
+        values: &Bound<'_, PyAny>,
+        other: Option<&Column>,
+        times: Option<&Column>,
+        form: &Bound<'_, PyAny>,
+    ) -> PyResult<Py<PyAny>> {
+        let (py, times) = (values.py(), times.map(|times| times.0.times()).transpose()?);
         match &mut self.inner {
             Either::Builtin(window) => {
-                let mut rows = Rows::new(values.cast::<Column>()?.get().0.live_values()?).nulls(results::has_nulls(form));
-                if let Some(other) = &other {
-                    rows = rows.other(other.get().0.live_values()?);
+                let form = form.extract()?;
+                let mut rows = Rows::new(values.cast::<Column>()?.get().0.live_values()?)
+                    .nulls(results::has_nulls(form));
+                if let Some(other) = other {
+                    rows = rows.other(other.0.live_values()?);
                 }
-                results::to_python(py, window.extend(&times.into_iter().fold(rows, Rows::times)).map_err(to_python)?, form)
+                let output = window.extend(&times.into_iter().fold(rows, Rows::times));
+                results::to_python(py, output.map_err(to_python)?, form)
             }
             Either::User(window) => {
                 let values: Vec<Option<Py<PyAny>>> = values.extract()?;
-                let times = times.map(|times| times.to_vec(values.len())).transpose().map_err(Fault::from)?.unwrap_or_default();
-                let rows = values.iter().enumerate().map(|(row, value)| stamped(Row::of(value.as_ref()), times.get(row).copied()));
-                catching(|| window.push_all(rows))?.into_py_any(py)
+                let times = times.map(|times| times.to_vec(values.len()));
+                let times = times.transpose().map_err(Fault::from)?.unwrap_or_default();
+                let rows = values
+                    .iter()
+                    .enumerate()
+                    .map(|(row, value)| stamped(Row::of(value.as_ref()), times.get(row).copied()));
+                let results = catching(|| window.push_all(rows))?.into_py_any(py)?;
+                if form.is_none() { Ok(results) } else { Ok(form.call1((results,))?.unbind()) }
             }
         }
     }
@@ -241,41 +299,48 @@ live_class! {
 
     /// Let time pass for every key.
     fn advance(this: &Bound<'_, Self>, time: &Bound<'_, PyAny>) -> PyResult<()> {
-        let time = Self::read_time(this, time)?;
-        either!(&mut this.try_borrow_mut()?.inner, window => catching(|| window.advance(time)))
+        let until = scalars::time(time)?;
+        Self::at(this, Some(time), |this| either!(&mut this.inner, window => catching(|| window.advance(until))))
     }
 
     /// The result for `key` at the latest time of all the keys.
     fn eval(this: &Bound<'_, Self>, key: &Bound<'_, PyAny>) -> PyResult<Py<PyAny>> {
         let key = scalars::key(key)?;
-        either!(&mut this.try_borrow_mut()?.inner, window => catching(|| window.eval(&key))?.into_python(this.py()))
+        either!(&mut borrow(this)?.inner, window => catching(|| window.eval(&key))?.into_python(this.py()))
     }
 
     fn __contains__(this: &Bound<'_, Self>, key: &Bound<'_, PyAny>) -> PyResult<bool> {
         let key = scalars::key(key)?;
-        Ok(either!(&this.try_borrow()?.inner, window => window.contains(&key)))
+        Ok(either!(&borrow(this)?.inner, window => window.contains(&key)))
     }
 
-    fn __len__(&self) -> usize {
-        either!(&self.inner, window => window.len())
+    fn __len__(this: &Bound<'_, Self>) -> PyResult<usize> {
+        Ok(either!(&borrow(this)?.inner, window => window.len()))
     }
 }
 
-/// The results of a hopping window as a list of pairs, with ends of the type of `like`.
-fn pairs(
+/// The end and the result of each hopping window that is complete.
+type Pairs<End> = Vec<(End, Py<PyAny>)>;
+
+fn pairs(py: Python<'_>, results: Vec<(Time, impl Outcome)>) -> PyResult<Pairs<Time>> {
+    results.into_iter().map(|(end, result)| Ok((end, result.into_python(py)?))).collect()
+}
+
+/// Gives each end the type of the time `like`.
+fn with_ends(
     py: Python<'_>,
-    results: Vec<(Time, impl Outcome)>,
+    pairs: Pairs<Time>,
     like: Option<&Bound<'_, PyAny>>,
-) -> PyResult<Vec<(Py<PyAny>, Py<PyAny>)>> {
-    results
+) -> PyResult<Pairs<Py<PyAny>>> {
+    pairs
         .into_iter()
-        .map(|(end, result)| Ok((scalars::from_time(py, end, like)?, result.into_python(py)?)))
+        .map(|(end, result)| Ok((scalars::from_time(py, end, like)?, result)))
         .collect()
 }
 
 live_class! {
     Hopping(HoppingWindow), Py<Definition>, |statistic, definition, every| {
-        HoppingWindow::new(statistic, definition, every.get().0.clone())
+        HoppingWindow::new(statistic, definition, every.get().window.clone())
     };
 
     /// Add a row and return the `(end, result)` of each window that is now complete.
@@ -285,20 +350,17 @@ live_class! {
         value: &Bound<'_, PyAny>,
         other: Other<'_>,
         time: Option<&Bound<'_, PyAny>>,
-    ) -> PyResult<Vec<(Py<PyAny>, Py<PyAny>)>> {
-        let like = time;
-        pushing!(this, value, other, time, |window, row| pairs(this.py(), catching(|| window.push(row))?, like))
+    ) -> PyResult<Pairs<Py<PyAny>>> {
+        let complete = pushing!(this, value, other, time, |window, row| pairs(this.py(), catching(|| window.push(row))?))?;
+        with_ends(this.py(), complete, time)
     }
 
     /// Complete every window that ends at `time` or before, and return each `(end, result)`.
-    fn advance(this: &Bound<'_, Self>, time: &Bound<'_, PyAny>) -> PyResult<Vec<(Py<PyAny>, Py<PyAny>)>> {
-        let until = Self::read_time(this, time)?;
-        either!(&mut this.try_borrow_mut()?.inner, window => pairs(this.py(), catching(|| window.advance(until))?, Some(time)))
-    }
-
-    /// How many panes it has in memory; rows, for a statistic that does not merge.
-    #[getter]
-    fn panes_held(&self) -> usize {
-        either!(&self.inner, window => window.panes_held())
+    fn advance(this: &Bound<'_, Self>, time: &Bound<'_, PyAny>) -> PyResult<Pairs<Py<PyAny>>> {
+        let (py, until) = (this.py(), scalars::time(time)?);
+        let complete = Self::at(this, Some(time), |this| {
+            either!(&mut this.inner, window => pairs(py, catching(|| window.advance(until))?))
+        })?;
+        with_ends(py, complete, Some(time))
     }
 }

@@ -1,12 +1,13 @@
 //! Windows and statistics from their settings: pairs of a name and a text, which also travel in
-//! pickles and query plans.
+//! query plans.
 
 use std::str::FromStr;
 
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
-use twostack::{ErrorKind, Window};
+use twostack::{ErrorKind, Rolling, Window};
 
+use crate::arrow::Source;
 use crate::error::{Fault, to_python};
 
 pub type Settings = Vec<(String, String)>;
@@ -25,7 +26,7 @@ pub fn count(name: &str, text: &str, least: u64) -> Result<u64, Fault> {
 }
 
 /// Applies settings in order to `window`. One named `rows`, `duration` or `span` replaces it.
-pub fn window(window: Window, settings: &[(String, String)]) -> Result<Window, Fault> {
+fn window(window: Window, settings: &[(String, String)]) -> Result<Window, Fault> {
     settings.iter().try_fold(window, |window, (name, text)| {
         Ok(match name.as_str() {
             "rows" => Window::rows(count("window", text, 1)?)?,
@@ -54,7 +55,35 @@ pub fn stat(name: &str, settings: &[(String, String)]) -> Result<twostack::Stat,
 
 /// The definition of a window.
 #[pyclass(frozen, module = "twostack._native")]
-pub struct Definition(pub Window);
+pub struct Definition {
+    pub window: Window,
+    /// Whether calendar units are to take the zone of the times.
+    wants_zone: bool,
+}
+
+impl Definition {
+    pub fn of(base: Window, settings: &[(String, String)]) -> Result<Self, Fault> {
+        let window = window(base, settings)?;
+        let has_tz = settings.iter().any(|(name, _)| name == "tz");
+        Ok(Self { wants_zone: !has_tz && window.has_calendar_units(), window })
+    }
+
+    /// The window laid over `times` and grouped by `keys`.
+    pub fn rolling<'a>(
+        &self,
+        times: Option<&'a Source>,
+        keys: impl IntoIterator<Item = &'a Source>,
+    ) -> Result<Rolling<'a>, Fault> {
+        let mut rolling = Rolling::new(match times.and_then(|times| times.zone.as_deref()) {
+            Some(zone) if self.wants_zone => self.window.clone().tz(zone)?,
+            _ => self.window.clone(),
+        });
+        if let Some(times) = times {
+            rolling = rolling.times(times.times()?);
+        }
+        keys.into_iter().try_fold(rolling, |rolling, key| Ok(rolling.by(key.column()?)))
+    }
+}
 
 #[pymethods]
 impl Definition {
@@ -70,21 +99,16 @@ impl Definition {
             }
             None => Window::expanding(),
         };
-        Ok(Self(window(base, &settings)?))
+        Ok(Self::of(base, &settings)?)
     }
 
     #[getter]
     fn needs_times(&self) -> bool {
-        self.0.needs_times()
-    }
-
-    #[getter]
-    fn has_calendar_units(&self) -> bool {
-        self.0.has_calendar_units()
+        self.window.needs_times()
     }
 
     fn __str__(&self) -> String {
-        self.0.to_string()
+        self.window.to_string()
     }
 }
 
@@ -102,9 +126,5 @@ impl Stat {
     #[staticmethod]
     fn names() -> Vec<&'static str> {
         twostack::Stat::catalogue().map(|(name, _)| name).collect()
-    }
-
-    fn __str__(&self) -> String {
-        self.0.to_string()
     }
 }

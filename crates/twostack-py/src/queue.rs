@@ -2,11 +2,12 @@
 
 use pyo3::exceptions::{PyIndexError, PyTypeError};
 use pyo3::prelude::*;
+use pyo3::{PyTraverseError, PyVisit};
 use twostack::live::{self, Row};
 use twostack::{DabaLite, NanPolicy, TwoStack};
 
 use crate::aggregate::Functions;
-use crate::error::{catching, to_python};
+use crate::error::{borrow, catching, to_python};
 use crate::options::Stat;
 use crate::scalars;
 
@@ -17,7 +18,10 @@ enum Inner {
 }
 
 #[pyclass(subclass, module = "twostack._native")]
-pub struct Queue(Inner);
+pub struct Queue {
+    inner: Inner,
+    user: Option<Functions>,
+}
 
 /// The row of a built-in statistic.
 #[inline]
@@ -59,27 +63,26 @@ impl Queue {
         let policy: NanPolicy = nan_policy.parse().map_err(to_python)?;
         if let Ok(stat) = aggregate.cast::<Stat>() {
             let new = if daba { live::Queue::daba } else { live::Queue::two_stack };
-            return Ok(Self(Inner::Builtin(
-                new(stat.get().0.clone(), policy).map_err(to_python)?.into(),
-            )));
+            let queue = new(stat.get().0.clone(), policy).map_err(to_python)?;
+            return Ok(Self { inner: Inner::Builtin(queue.into()), user: None });
         }
         let functions = Functions::new(aggregate)?;
-        catching(|| {
-            Ok(Self(if daba {
-                Inner::Daba(DabaLite::new(functions).into())
-            } else {
-                Inner::TwoStack(TwoStack::new(functions))
-            }))
-        })
+        let inner = catching(|| {
+            Ok(match daba {
+                true => Inner::Daba(DabaLite::new(functions.clone()).into()),
+                false => Inner::TwoStack(TwoStack::new(functions.clone())),
+            })
+        })?;
+        Ok(Self { inner, user: Some(functions) })
     }
 
     /// Add a value at the newer end. `other` is the second column of `cov`, `corr` and the like.
     #[pyo3(signature = (value, other=Other(None), /))]
     fn push(this: &Bound<'_, Self>, value: &Bound<'_, PyAny>, other: Other<'_>) -> PyResult<()> {
-        let is_builtin = matches!(this.try_borrow()?.0, Inner::Builtin(_));
+        let is_builtin = borrow(this)?.user.is_none();
         let row =
             if is_builtin { Some(row(value, &other)?) } else { other.refuse().map(|()| None)? };
-        let inner = &mut this.try_borrow_mut()?.0;
+        let inner = &mut borrow(this)?.inner;
         catching(|| {
             match inner {
                 Inner::Builtin(queue) => {
@@ -93,9 +96,10 @@ impl Queue {
     }
 
     /// Drop the oldest value. Raises IndexError if there is none.
-    fn pop(&mut self) -> PyResult<()> {
+    fn pop(this: &Bound<'_, Self>) -> PyResult<()> {
+        let inner = &mut borrow(this)?.inner;
         let popped = catching(|| {
-            Ok(match &mut self.0 {
+            Ok(match inner {
                 Inner::Builtin(queue) => queue.pop(),
                 Inner::TwoStack(queue) => queue.pop(),
                 Inner::Daba(queue) => queue.pop(),
@@ -105,27 +109,32 @@ impl Queue {
     }
 
     /// The result for the values held, or None if they are too few.
-    fn eval(&mut self, py: Python<'_>) -> PyResult<Py<PyAny>> {
-        match &mut self.0 {
-            Inner::Builtin(queue) => scalars::from_value(py, queue.eval().map_err(to_python)?),
+    fn eval(this: &Bound<'_, Self>) -> PyResult<Py<PyAny>> {
+        match &mut borrow(this)?.inner {
+            Inner::Builtin(queue) => {
+                scalars::from_value(this.py(), queue.eval().map_err(to_python)?)
+            }
             Inner::TwoStack(queue) => catching(|| Ok(queue.eval())),
             Inner::Daba(queue) => catching(|| Ok(queue.eval())),
         }
     }
 
-    fn __len__(&self) -> usize {
-        match &self.0 {
+    fn __len__(this: &Bound<'_, Self>) -> PyResult<usize> {
+        Ok(match &borrow(this)?.inner {
             Inner::Builtin(queue) => queue.len(),
             Inner::TwoStack(queue) => queue.len(),
             Inner::Daba(queue) => queue.len(),
-        }
+        })
     }
 
-    fn _describe(&self) -> String {
-        if let Inner::Builtin(queue) = &self.0 {
-            queue.stat().to_string()
-        } else {
-            "Aggregate".to_owned()
-        }
+    fn _describe(this: &Bound<'_, Self>) -> PyResult<String> {
+        Ok(match &borrow(this)?.inner {
+            Inner::Builtin(queue) => queue.stat().to_string(),
+            _ => "Aggregate".to_owned(),
+        })
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.user.iter().try_for_each(|user| user.traverse(&visit))
     }
 }

@@ -1,14 +1,14 @@
 //! Single values, times and keys. The common types are read here, and the rest by `_scalars.py`.
 
-use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyString};
+use pyo3::{IntoPyObjectExt, intern};
 use twostack::{Time, Value};
 
-/// A function of `_scalars.py`.
-pub fn helper<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
+/// A function or a constant of `_scalars.py`.
+fn helper<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
     static MODULE: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
     MODULE
         .get_or_try_init(py, || py.import("twostack._scalars").map(Bound::unbind))?
@@ -31,8 +31,10 @@ fn other_value(object: &Bound<'_, PyAny>) -> PyResult<Value> {
         Ok(Value::Bool(truth.is_true()))
     } else if object.is_instance_of::<PyInt>() {
         let too_large = |_| {
+            // Python refuses to write out an integer of thousands of digits.
+            let text = object.str().map_or_else(|_| "the value".into(), |text| text.to_string());
             PyOverflowError::new_err(format!(
-                "integer overflow: {object} does not fit in 64 bits; convert it to a float"
+                "integer overflow: {text} does not fit in 64 bits; convert it to a float"
             ))
         };
         object
@@ -76,12 +78,35 @@ pub fn time(object: &Bound<'_, PyAny>) -> PyResult<Time> {
     if let Ok(float) = object.cast::<PyFloat>() {
         return Ok(Time::Float(float.value()));
     }
+    if let Some(nanos) = plain_datetime(object)? {
+        return Ok(Time::Nanos(nanos));
+    }
     let (number, is_instant): (Bound<'_, PyAny>, bool) =
         helper(object.py(), "time")?.call1((object,))?.extract()?;
     match is_instant {
         true => number.extract().map(Time::Nanos),
         false => number.extract().map(Time::Int).or_else(|_| number.extract().map(Time::Float)),
     }
+}
+
+/// The nanoseconds since the epoch of a `datetime` itself. A subclass may have finer digits.
+fn plain_datetime(object: &Bound<'_, PyAny>) -> PyResult<Option<i128>> {
+    static EPOCHS: PyOnceLock<(Py<PyAny>, Py<PyAny>)> = PyOnceLock::new();
+    let py = object.py();
+    let (naive, aware) = EPOCHS.get_or_try_init(py, || helper(py, "EPOCHS")?.extract())?;
+    if object.get_type_ptr() != naive.bind(py).get_type_ptr() {
+        return Ok(None);
+    }
+    let is_naive = object.getattr(intern!(py, "tzinfo"))?.is_none();
+    let elapsed = object.sub(if is_naive { naive } else { aware })?;
+    let part = |name| elapsed.getattr(name)?.extract::<i64>();
+    let seconds = part(intern!(py, "days"))? * 86_400 + part(intern!(py, "seconds"))?;
+    Ok(Some(i128::from(seconds * 1_000_000 + part(intern!(py, "microseconds"))?) * 1000))
+}
+
+/// The name of a time's zone.
+pub fn zone(time: &Bound<'_, PyAny>) -> PyResult<Option<String>> {
+    helper(time.py(), "zone")?.call1((time,))?.extract()
 }
 
 /// The end of a hopping window, of the same type as the time `like`.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._columns import is_arrow, library
-from .._engine import Call
+from .._engine import Call, Lone
 from . import arrays
 
 _ADAPTERS = {
@@ -32,6 +32,14 @@ def hold(data: Any) -> Any:
     return data
 
 
+def run_lone(data: Any, lone: Lone) -> Any:
+    """The result of `lone`, or None if `data` is not a plain series."""
+    if type(data) is np.ndarray:
+        return lone.run(data, "numpy") if data.ndim == 1 else None
+    package = library(data)
+    return _adapter(package).run_lone(data, lone) if package in ("pandas", "polars") else None
+
+
 def run(data: Any, call: Call) -> Any:
     """The results of `call`, in the kind of container that `data` is."""
     if type(data) is np.ndarray and call.dim is None:
@@ -43,7 +51,7 @@ def run(data: Any, call: Call) -> Any:
             "dim is for xarray, and axis for arrays"
         )
     if package == "dask":
-        name = "dask_array" if hasattr(data, "chunks") and hasattr(data, "blocks") else "dask_frame"
+        name = "dask_array" if hasattr(type(data), "blocks") else "dask_frame"
         return _adapter(name).run(data, call)
     if package in _ADAPTERS:
         return _adapter(_ADAPTERS[package]).run(data, call)

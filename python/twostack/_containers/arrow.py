@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import _columns, _native
+from .. import _columns, _native, _own
 from .._aggregate import Aggregate
 from .._engine import Call, Job
 from . import tables
@@ -70,5 +70,5 @@ def run(data: Any, call: Call) -> Any:
 def to_array(job: Job, result: Any) -> Any:
     if not isinstance(job.statistic, Aggregate):
         return pa.array(result)
-    values, mask = tables.with_mask(result, job.statistic)
+    values, mask = _own.with_mask(job.statistic, result)
     return pa.array(result) if values.dtype == object else pa.array(values, mask=mask)

@@ -15,7 +15,7 @@ from dask.task_spec import DataNode, List, Task, TaskRef
 
 from .. import _columns, _engine
 from .._engine import Call, Job
-from .._options import Options, integer
+from .._options import Options
 from . import arrays, tables
 from .partitions import Layout, Roller, reach_of
 from .reach import Reach, as_floats
@@ -54,15 +54,15 @@ class _Roller(Roller):
 
 
 def run(data: Any, call: Call) -> Any:
-    axis = integer("axis", call.axis)
+    arrays.check_tasks(call)
+    axis = call.axis
     if not -data.ndim <= axis < data.ndim:
         raise ValueError(f"axis is {axis} but the Dask array has {data.ndim} dimensions")
     moved = da.moveaxis(_sized(data, "the data"), axis, -1)
-    jobs = []
-    for label, statistic, other, column in call.tasks:
-        if column is not None:
-            raise TypeError(f"{label} names the column {column!r}, but the data is not a table")
-        jobs.append(Job(statistic, moved, None if other is None else _second(other, data, axis)))
+    jobs = [
+        Job(statistic, moved, None if other is None else _second(other, data, axis))
+        for _, statistic, other, _ in call.tasks
+    ]
     times = None if call.times is None else _along(call.times, moved, "times")
     keys = [_along(key, moved, "by") for key in _engine.keys(call.by)]
     layout, columns = Layout.of(call.options, tables.Plan(times, keys, jobs, [], []))

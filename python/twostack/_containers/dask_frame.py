@@ -100,9 +100,6 @@ class _Roller(Roller):
         # Dask's own joins the categories of partitions that have different ones.
         return concat(columns, ignore_index=True)
 
-    def key(self, column: Any) -> Any:
-        return pandas.as_key(column)
-
     def compute(self, options: Options, plan: tables.Plan) -> list[Any]:
         return pandas.compute(options, plan)
 

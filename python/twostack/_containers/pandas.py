@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import _columns, _engine
+from .. import _own
 from .._aggregate import Aggregate
-from .._engine import Call, Form, Job
+from .._engine import Call, Form, Job, Lone
 from .._options import Options
 from . import arrays, tables
 
@@ -43,24 +43,37 @@ def check_index(column: Any, index: Any, role: str) -> None:
         )
 
 
+def run_lone(data: Any, lone: Lone) -> Any:
+    if type(data) is not pd.Series or not isinstance(data.dtype, np.dtype):
+        return None
+    if lone.definition.needs_times:
+        # The index may have them.
+        return None
+    result = lone.run(data.values, "numpy")
+    return pd.Series(result, _kept(data.index, lone.options.step), name=data.name, copy=False)
+
+
+def _kept(index: Any, step: int) -> Any:
+    # A view, so that renaming the result's index leaves the data's alone.
+    return index.view() if step == 1 else index[:: min(step, len(index) + 1)]
+
+
 def run(data: Any, call: Call) -> Any:
-    is_plain = type(data) is pd.Series and isinstance(data.dtype, np.dtype)
-    if is_plain and (job := tables.lone_job(data.values, call)):
-        result = _engine.run(call.options, [job], "numpy")[0]
-        return pd.Series(result, data.index.view(), name=data.name, copy=False)
     if isinstance(data, pd.api.extensions.ExtensionArray):
         found = run(pd.Series(data), call)
         return found.array if call.single else {label: s.array for label, s in found.items()}
-    if not isinstance(data, pd.Series | pd.DataFrame):
-        # An Index has no labels to keep.
+    if isinstance(data, pd.Index):
+        # It has no labels to keep.
         return arrays.run(data, call)
+    if not isinstance(data, pd.Series | pd.DataFrame):
+        raise TypeError(
+            f"the data is a {type(data).__name__}; use a Series or a DataFrame, and group with by"
+        )
     tables.check_axis(call, data)
     table = Table(data, data.columns.tolist() if data.ndim == 2 else None, len(data))
     plan = tables.plan(table, call)
     results = compute(call.options, plan)
-    # A view, so that renaming the result's index leaves the data's alone.
-    index = data.index.view() if call.options.step == 1 else data.index[:: call.options.step]
-    return assemble(results, index, header(table, plan, call.single))
+    return assemble(results, _kept(data.index, call.options.step), header(table, plan, call.single))
 
 
 def header(table: tables.Table, plan: tables.Plan, single: bool) -> Any:
@@ -93,17 +106,8 @@ def assemble(results: list[Any], index: Any, header: Any) -> Any:
 
 def compute(options: Options, plan: tables.Plan) -> list[Any]:
     """An array that pandas takes for each job."""
-    plan = plan._replace(keys=[as_key(key) for key in plan.keys])
     results = tables.compute(options, plan, _form)
     return [_array(job, result) for job, result in zip(plan.jobs, results, strict=True)]
-
-
-def as_key(key: Any) -> Any:
-    """A key needs only equality, so codes serve for categories, periods and intervals."""
-    dtype = getattr(key, "dtype", None)
-    if isinstance(dtype, pd.CategoricalDtype):
-        return getattr(key, "array", key).codes
-    return pd.factorize(key)[0] if isinstance(dtype, pd.PeriodDtype | pd.IntervalDtype) else key
 
 
 def _form(values: Any) -> Form:
@@ -120,11 +124,12 @@ def _array(job: Job, result: Any) -> Any:
 
         return pd.arrays.ArrowExtensionArray(arrow.to_array(job, result))
     if isinstance(job.statistic, Aggregate):
-        dtype = job.statistic.dtype
-        if form == "numpy" or (dtype is not None and np.dtype(dtype).kind not in "iufb"):
-            is_text = dtype is not None and np.dtype(dtype).kind in "US"
-            return _columns.from_objects(result, object if is_text else dtype)
-        result = tables.with_mask(result, job.statistic)
+        values, mask = _own.with_mask(job.statistic, result)
+        if values.dtype.kind == "U":
+            return np.array(result, dtype=object)
+        if form == "numpy":
+            return _own.without_nulls(values, mask)
+        result = values, mask
     if form == "numpy":
         return result
     values, mask = result

@@ -25,9 +25,10 @@ import numpy as np
 from dask.task_spec import Task, TaskRef
 from numpy.typing import NDArray
 
+from .. import _own
 from .._aggregate import Builtin, Statistic
 from .._engine import Job
-from .._options import Bounds, Options, positive
+from .._options import Bounds, Options
 from . import tables
 from .reach import Reach
 
@@ -91,7 +92,6 @@ class Layout(NamedTuple):
 
 def reach_of(options: Options, zoned: bool, partitions: int) -> Reach | None:
     """None for a window that can hold any row, which only a lone partition can serve."""
-    positive("step", options.step)
     if options.window is not None and not isinstance(options.window, Bounds):
         return Reach.of(options, zoned)
     if partitions == 1:
@@ -121,9 +121,6 @@ class Roller:
 
     def concat(self, columns: list[Any]) -> Any:
         raise NotImplementedError
-
-    def key(self, column: Any) -> Any:
-        return column
 
     def compute(self, options: Options, plan: tables.Plan) -> list[Any]:
         raise NotImplementedError
@@ -156,7 +153,6 @@ class Roller:
         if not (count := len(piece.rows)):
             return piece
         times, keys, *_ = self.layout.plan(piece.columns)
-        keys = [self.key(key) for key in keys]
         if for_later:
             kept = self.reach.for_later(count, times, keys, self.in_order)
         else:
@@ -186,7 +182,7 @@ class Roller:
         first_row = int(self.options.first_row)
         for at, (statistic, *_) in enumerate(self.layout.steps):
             if not isinstance(statistic, Builtin):
-                tables.check_lazy(statistic, results[at].dtype.kind != "f")
+                _own.check_lazy(statistic, results[at].dtype.kind != "f")
             elif statistic.name in ("argmin", "argmax"):
                 results[at] = self.locate(
                     results[at], lambda found: joined.rows[found - first_row] + first_row

@@ -6,8 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from .. import _engine
-from .._engine import Call
+from .._engine import Call, Lone
 from . import polars_expr, tables
 
 
@@ -23,9 +22,11 @@ class _Table(tables.Table):
         return selected.to_series()
 
 
+def run_lone(data: Any, lone: Lone) -> Any:
+    return pl.Series(lone.run(data, "arrow")).alias(data.name) if type(data) is pl.Series else None
+
+
 def run(data: Any, call: Call) -> Any:
-    if type(data) is pl.Series and (job := tables.lone_job(data, call)):
-        return polars_expr.to_series(job, _engine.run(call.options, [job], "arrow")[0], data.name)
     tables.check_axis(call, data)
     if isinstance(data, pl.Expr | pl.LazyFrame):
         return polars_expr.run(data, call)
@@ -38,8 +39,8 @@ def run(data: Any, call: Call) -> Any:
     table = _Table(data, data.columns if isinstance(data, pl.DataFrame) else None, len(data))
     plan = tables.plan(table, call)
     results = tables.compute(call.options, plan, lambda _: "arrow")
-    series = [polars_expr.to_series(j, r) for j, r in zip(plan.jobs, results, strict=True)]
     if call.single and isinstance(data, pl.Series):
-        return series[0].alias(data.name)
+        return polars_expr.to_series(plan.jobs[0], results[0], data.name)
     names = map(str, plan.names(table, call.single))
-    return pl.DataFrame(dict(zip(names, series, strict=True)))
+    first, *rest = map(polars_expr.to_series, plan.jobs, results, names)
+    return first.to_frame().hstack(rest) if rest else first.to_frame()

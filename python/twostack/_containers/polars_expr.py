@@ -11,10 +11,10 @@ import polars as pl
 import polars.selectors as cs
 from polars.plugins import register_plugin_function
 
-from .. import _columns, _engine, _native
+from .. import _columns, _engine, _native, _own
 from .._aggregate import Aggregate, Builtin
 from .._engine import Call, Job
-from .._options import Bounds, Options, positive
+from .._options import Bounds, Options
 from . import tables
 
 # What the plug-in takes as it is. It refuses objects clearly, which Polars' `rank` does not.
@@ -49,6 +49,10 @@ class _Windowed(pl.Expr):
     """
 
     _with_keys: Callable[[list[pl.Expr]], pl.Expr] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # As a plain expression, so that a pickle names no class of ours.
+        return pl.Expr, (), self.__getstate__()
 
     def over(self, partition_by: Any = None, *more_exprs: Any, **options: Any) -> pl.Expr:
         given = partition_by if isinstance(partition_by, list | tuple) else [partition_by]
@@ -137,10 +141,9 @@ def _plugin(
 ) -> pl.Expr:
     """`selected` are more keys, each of which stands for one column or for none."""
     statistic.native()
-    step = positive("step", options.step)
-    call = [("stat", statistic.name), ("step", str(step))] + [("paired", "")] * paired
+    call = [("stat", statistic.name), ("step", str(options.step))] + [("paired", "")] * paired
     if options.threads is not None:
-        call.append(("threads", str(positive("threads", options.threads))))
+        call.append(("threads", str(options.threads)))
     scopes = {"call": call, "window": options.settings(), "stat": statistic.settings}
     lines = [
         f"{scope} {name} {' '.join(text.split())}"
@@ -153,7 +156,7 @@ def _plugin(
         args=[*inputs, *selected],
         input_wildcard_expansion=bool(selected),
         kwargs={"settings": "\n".join(lines)},
-        changes_length=step != 1,
+        changes_length=options.step != 1,
     )
 
 
@@ -183,7 +186,7 @@ def _in_python(
     times = next(columns) if timed else None
     series = to_series(job, _engine.run(options, [job], "arrow", times, list(columns))[0])
     if isinstance(statistic, Aggregate):
-        tables.check_lazy(statistic, series.dtype != pl.Float64)
+        _own.check_lazy(statistic, series.dtype != pl.Float64)
     return series
 
 
@@ -191,10 +194,14 @@ def to_series(job: Job, result: Any, name: str = "") -> pl.Series:
     if not isinstance(job.statistic, Aggregate):
         # Polars takes an Arrow producer's name in place of one that it is given.
         return pl.Series(result).alias(name)
-    values, mask = tables.with_mask(result, job.statistic)
+    values, mask = _own.with_mask(job.statistic, result)
     if values.dtype == object:
         # Without a dtype Polars finds one, such as String. A declared `object` stays as it is.
         return pl.Series(name, result, dtype=None if job.statistic.dtype is None else pl.Object)
     if values.dtype.kind == "U":
         return pl.Series(name, result, dtype=pl.String)
+    if values.dtype.kind in "Mm" and np.datetime_data(values.dtype)[0] not in ("ms", "us", "ns"):
+        # Polars has no coarser unit but that of its dates.
+        is_date = values.dtype == "datetime64[D]"
+        values = values if is_date else values.astype(f"{values.dtype.kind}8[ms]")
     return pl.Series(name, values).scatter(np.flatnonzero(mask), None)

@@ -6,12 +6,11 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _columns, _engine
 from .._aggregate import Aggregate, Builtin
 from .._engine import Call, Form, Job
-from .._options import Options, integer
+from .._options import Options
 
 
 class Table:
@@ -107,7 +106,7 @@ class _Reader:
         """A list is several keys, unless it has a plain value for each row and names no column."""
         if by is None or self.table.is_name(by) or not isinstance(by, list | tuple):
             return [] if by is None else [by]
-        is_plain = not any(map(_is_column, by))
+        is_plain = not any(map(_columns.is_column, by))
         if is_plain and len(by) == self.table.rows:
             known = (self.positions(k) or self.table.label(k) is not None for k in set(by))
             return list(by) if any(known) else [by]
@@ -116,28 +115,11 @@ class _Reader:
         return list(by)
 
 
-def _is_column(item: object) -> bool:
-    sized = hasattr(item, "__len__") and not isinstance(item, str | bytes | tuple)
-    return sized or _columns.library(item) == "polars" or _columns.is_arrow(item)
-
-
 def check_axis(call: Call, data: object) -> None:
-    if call.axis != -1 and integer("axis", call.axis) != 0:
+    if call.axis not in (-1, 0):
         raise ValueError(
             f"axis is {call.axis}, but a {type(data).__name__} rolls along its rows; leave axis out"
         )
-
-
-def lone_job(series: Any, call: Call) -> Job | None:
-    """The job of a call that needs no plan: one built-in of one series, with a window of rows.
-
-    A long call leaves the caches cold, and planning would then add a tenth to the next one.
-    """
-    options, times, by, axis, _, tasks, single = call
-    _, statistic, other, column = tasks[0]
-    is_bare = single and times is by is other is column is None and type(statistic) is Builtin
-    is_lone = is_bare and axis == -1 and type(options.window) is int and options.step == 1
-    return Job(statistic, series) if is_lone else None
 
 
 def plan(table: Table, call: Call) -> Plan:
@@ -153,6 +135,13 @@ def plan(table: Table, call: Call) -> Plan:
     for label, statistic, other, column in call.tasks:
         targets: list[tuple[int | None, Any, str]]
         if column is not None:
+            if isinstance(column, tuple | list) and len(column) == 2 and not table.is_name(column):
+                column, other = column
+            if _columns.is_column(column):
+                raise TypeError(
+                    f"the column of {label} is a {type(column).__name__}; "
+                    "use a name, or a pair of names"
+                )
             targets = [(None, reader.named(column, f"the column of {label}"), f"column {column!r}")]
         elif table.names is None:
             targets = [(None, table.data, "the data")]
@@ -194,25 +183,3 @@ def _blame(jobs: Sequence[Job]) -> None:
             except TypeError as error:
                 named = job.name in str(error)
                 raise TypeError(str(error) if named else f"{job.name}: {error}") from None
-
-
-def with_mask(results: list[Any], aggregate: Aggregate) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-    """The results of a user's aggregate, and which are missing, for a container that has nulls."""
-    mask = np.array([item is None for item in results], dtype=bool)
-    present = _columns.from_objects([item for item in results if item is not None], aggregate.dtype)
-    values = (
-        np.full(len(results), None)
-        if present.dtype == object
-        else np.zeros(len(results), present.dtype)
-    )
-    values[~mask] = present
-    return values, mask
-
-
-def check_lazy(aggregate: Aggregate, is_object: bool) -> None:
-    """A lazy container declares its type before any result is seen: float64, unless told."""
-    if aggregate.dtype is None and is_object:
-        raise TypeError(
-            "the aggregate's results are not numbers, and a lazy result needs its type in advance; "
-            "give the ts.Aggregate a dtype"
-        )

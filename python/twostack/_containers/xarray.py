@@ -9,7 +9,6 @@ import xarray as xr
 
 from .. import _columns
 from .._engine import Call, Job, Task
-from .._options import integer
 from . import arrays, tables
 
 
@@ -57,7 +56,7 @@ def _dimension(data: Any, call: Call) -> Hashable:
     if call.dim is None:
         if isinstance(data, xr.Dataset) and len(dims) != 1:
             raise ValueError(f"the Dataset has the dimensions {dims}; choose one with dim")
-        if not -len(dims) <= integer("axis", call.axis) < len(dims):
+        if not -len(dims) <= call.axis < len(dims):
             raise ValueError(f"axis is {call.axis} but the dimensions are {dims}; choose with dim")
         chosen: Hashable = dims[call.axis]
         return chosen
@@ -94,6 +93,11 @@ def run(data: Any, call: Call) -> Any:
         {dim: slice(None, None, call.options.step)}, missing_dims="ignore"
     )
     names = plan.names(table, call.single)
+    if taken := [name for name in names if name in kept.variables or name in kept.dims]:
+        raise ValueError(
+            f"a result is called {taken[0]!r}, as is a dimension, a coordinate or a variable that "
+            "the Dataset keeps; give the result another name"
+        )
     return kept.assign({name: r.variable for name, r in zip(names, results, strict=True)})
 
 
@@ -114,12 +118,16 @@ def _variable(jobs: dict[int, Job], dim: Hashable, call: Call) -> dict[int, Any]
         if name == "the data":
             raise
         raise TypeError(f"{name}: {error}") from error
-    like = values.isel({dim: slice(None, None, call.options.step)})
+    step = call.options.step
+    like = values if step == 1 else values.isel({dim: slice(None, None, step)})
+    if isinstance(like.variable, xr.IndexVariable):
+        # A result is no index, though the data is.
+        like = xr.DataArray(like.variable.to_base_variable(), like.coords, name=like.name)
     # The encoding is left behind: packing made for the input could not hold a sum or a count.
-    return {
-        at: xr.DataArray(result, like.coords, like.dims, like.name, like.attrs)
-        for at, result in results.items()
-    }
+    found = {at: like.copy(deep=False, data=result) for at, result in results.items()}
+    for result in found.values():
+        result.encoding = {}
+    return found
 
 
 def _second(other: Any, values: xr.DataArray, dim: Hashable) -> Any:

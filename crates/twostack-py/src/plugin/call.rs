@@ -11,12 +11,10 @@ use twostack::{ErrorKind, Rolling, Stat, Window};
 
 use crate::arrow::{Source, to_array};
 use crate::error::Fault;
-use crate::options::{self, Settings};
+use crate::options::{self, Definition, Settings};
 
 struct Call {
-    window: Window,
-    /// Whether `tz` was given, in place of the zone of the times.
-    has_zone: bool,
+    definition: Definition,
     stat: Stat,
     paired: bool,
     step: usize,
@@ -72,9 +70,8 @@ impl Call {
                 _ => return Err(malformed()),
             }
         }
-        let has_zone = window.iter().any(|(option, _)| option == "tz");
-        let window = options::window(Window::expanding(), &window)?;
-        Ok(Self { window, has_zone, stat: options::stat(name, &stat)?, paired, step, threads })
+        let definition = Definition::of(Window::expanding(), &window)?;
+        Ok(Self { definition, stat: options::stat(name, &stat)?, paired, step, threads })
     }
 
     fn run(&self, inputs: &[Source]) -> Result<ArrayRef, Fault> {
@@ -82,22 +79,9 @@ impl Call {
         let mut next = |wanted: bool| wanted.then(|| inputs.next().ok_or_else(malformed));
         let values = next(true).ok_or_else(malformed)??;
         let other = next(self.paired).transpose()?;
-        let times = next(self.window.needs_times()).transpose()?;
+        let times = next(self.definition.window.needs_times()).transpose()?;
 
-        let mut window = self.window.clone();
-        if let Some(zone) = times.and_then(|times| times.zone.as_deref())
-            && !self.has_zone
-            && window.has_calendar_units()
-        {
-            window = window.tz(zone)?;
-        }
-        let mut rolling = Rolling::new(window).nulls(true).step(self.step);
-        if let Some(times) = times {
-            rolling = rolling.times(times.times()?);
-        }
-        for key in inputs {
-            rolling = rolling.by(key.column()?);
-        }
+        let rolling = self.definition.rolling(times, inputs)?.nulls(true).step(self.step);
         let rolling = self.threads.into_iter().fold(rolling, Rolling::threads);
         let mut outputs = rolling.compute_all(&[values.request(&self.stat, other)?])?;
         to_array(outputs.pop().ok_or_else(malformed)?)

@@ -19,7 +19,7 @@ use arrow_schema::{DataType, Field};
 use twostack::ErrorKind;
 
 use crate::arrow::Source;
-use crate::column::import;
+use crate::column::{self, import};
 use crate::error::Fault;
 
 /// A column as it crosses the interface. The receiver moves each array out, and then calls
@@ -81,7 +81,7 @@ impl Drop for Input {
 }
 
 fn data_type(field: &FFI_ArrowSchema) -> Result<DataType, Fault> {
-    match field.try_into()? {
+    match column::data_type(field)? {
         // Polars uses this type only for the addresses of Python objects.
         DataType::FixedSizeBinary(_) => {
             let message = "a column of type Object is not supported in an expression; cast it";
