@@ -31,7 +31,7 @@ def _library(derived: type) -> str:
 
 
 def is_arrow(data: object) -> bool:
-    return hasattr(data, "__arrow_c_array__") or hasattr(data, "__arrow_c_stream__")
+    return hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__")
 
 
 def to_array(data: Any, name: str) -> NDArray[Any]:
@@ -43,7 +43,7 @@ def to_array(data: Any, name: str) -> NDArray[Any]:
     ):
         raise TypeError(f"{name} is {reprlib.repr(data)}; use an array, a list or a column")
     try:
-        array = np.asanyarray(data)
+        array: NDArray[Any] = np.asanyarray(data)
     except ValueError:
         array = np.fromiter(data, dtype=object, count=len(data))
     if isinstance(data, Sequence):

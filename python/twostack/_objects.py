@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import datetime as dt
 import numbers
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,7 +72,6 @@ def is_large(item: Any) -> bool:
     return is_integer and abs(int(item)) > EXACT
 
 
-@lru_cache(maxsize=256)
 def _family(kind: type) -> str | None:
     """Values of one family may share a column."""
     if _scalars.is_number(kind):

@@ -12,6 +12,7 @@ import numpy as np
 _EPOCH = dt.datetime(1970, 1, 1)
 _EPOCH_UTC = _EPOCH.replace(tzinfo=dt.timezone.utc)
 EPOCHS = _EPOCH, _EPOCH_UTC
+_NAT = -(2**63)
 _SECOND = 10**9
 _NANOS = {
     "W": 7 * 86400 * _SECOND,
@@ -68,13 +69,19 @@ def nanoseconds(item: dt.timedelta | np.timedelta64 | np.datetime64) -> int:
     unit, multiple = np.datetime_data(item.dtype)
     if unit in ("Y", "M") and isinstance(item, np.datetime64):
         return nanoseconds(item.astype("datetime64[D]"))
-    if unit not in _NANOS or item.item() is None:
+    if unit not in _NANOS or (ticks := int(item.astype(np.int64))) == _NAT:
         raise ValueError(f"{item!r} is no whole number of nanoseconds; use a unit from ns to weeks")
-    return int(item.astype(np.int64)) * multiple * _NANOS[unit]
+    return ticks * multiple * _NANOS[unit]
 
 
 def time(item: Any) -> tuple[int | float, bool]:
     """Nanoseconds since the epoch and True, or a plain number and False. A naive time is in UTC."""
+    pandas = sys.modules.get("pandas")
+    if pandas is not None and type(item) is pandas.Timestamp:
+        try:
+            return item.value, True
+        except OverflowError:
+            return nanoseconds(item.to_datetime64()), True
     if is_missing(item):
         raise ValueError(f"missing time: the time is {item!r}; give each row its time")
     if isinstance(item, dt.datetime):

@@ -17,6 +17,10 @@ from . import arrays, tables
 
 class Table(tables.Table):
     def column(self, position: int) -> Any:
+        assert self.names is not None
+        # By name is much the faster, but only a string that occurs once is sure to be one column.
+        if type(name := self.names[position]) is str and self.data.columns.is_unique:
+            return self.data[name]
         return self.data.iloc[:, position]
 
     def label(self, name: Hashable) -> Any:
