@@ -52,6 +52,11 @@ def test_a_masked_array_masks_results_of_any_type(run):
 
 
 @each_way
+def test_text_comes_back_as_objects(run):
+    assert_array_equal(run(["a", "bc"], 2, newest(str)), np.array([None, "bc"]), strict=True)
+
+
+@each_way
 def test_times_and_durations_are_not_read_as_numbers(run):
     days = np.array(["2025-03-01", "2025-03-02"], "M8[D]")
     assert_array_equal(run(days, 2, newest("M8[D]")), np.array(["NaT", "2025-03-02"], "M8[D]"))
@@ -63,7 +68,7 @@ def test_times_and_durations_are_not_read_as_numbers(run):
     ("values", "dtype", "error", "message"),
     [
         ([1.5], int, ValueError, "1.5, which int64 cannot hold"),
-        (["ab"], "U1", ValueError, "'ab', which <U1 cannot hold"),
+        ([1], str, TypeError, "1, which str cannot hold"),
         (["1.5"], float, TypeError, "'1.5', which float64 cannot hold"),
         ([(1, 2)], float, TypeError, r"\(1, 2\), which float64 cannot hold"),
         ([1], "M8[s]", TypeError, "1, which datetime64"),
@@ -76,8 +81,8 @@ def test_a_dtype_refuses_what_it_would_change(run, values, dtype, error, message
         run(values, 1, newest(dtype))
 
 
-@pytest.mark.parametrize("dtype", [tuple, complex, "float16", "S3", "i4,i4"])
-def test_a_dtype_that_some_container_lacks_is_refused(dtype):
+@pytest.mark.parametrize("dtype", [tuple, complex, "float16", "U3", "S3", "i4,i4", "datetime64"])
+def test_a_dtype_that_some_container_cannot_declare_is_refused(dtype):
     with pytest.raises(TypeError, match="dtype is"):
         newest(dtype)
 

@@ -64,14 +64,19 @@ class Aggregate:
 
 
 def _check_dtype(given: Any) -> None:
-    """Refuses a type that some container cannot hold."""
+    """Refuses a type that some container cannot hold, or that the values would have to complete."""
     dtype = np.dtype(given)
-    # NumPy reads any class that it does not know, such as Polars' Int64, as `object`.
-    is_unknown = dtype.kind == "O" and isinstance(given, type) and given not in (object, np.object_)
-    if is_unknown or not (dtype.kind in "biuUMmO" or dtype.name in ("float32", "float64")):
+    if dtype.kind == "O":
+        # NumPy reads any class that it does not know, such as Polars' Int64, as `object`.
+        is_known = not isinstance(given, type) or given in (object, np.object_)
+    elif dtype.kind in "Mm":
+        is_known = np.datetime_data(dtype)[0] != "generic"
+    else:
+        is_known = dtype.kind in "biu" or dtype.name in ("float32", "float64", "str")
+    if not is_known:
         raise TypeError(
-            f"dtype is {given!r}; use bool, str, object, or NumPy's type for integers, "
-            "float32, float64, datetime64 or timedelta64"
+            f"dtype is {given!r}; use bool, str, object, a NumPy integer, float32, float64, "
+            "or datetime64 or timedelta64 with a unit"
         )
 
 

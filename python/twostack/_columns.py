@@ -81,6 +81,15 @@ def key(data: Any) -> _native.Column:
     return column(data, "by")
 
 
+def unlabelled(data: Any) -> Any:
+    """The values of an xarray DataArray, whose Arrow export is a table; anything else as it is."""
+    if library(data) != "xarray" or not hasattr(data, "dtype"):
+        return data
+    # Only pandas' form of its times keeps their zone.
+    is_times = data.ndim == 1 and data.dtype.kind == "M" and not data.chunks
+    return data.to_index() if is_times else data.data
+
+
 def is_column(item: object) -> bool:
     """Whether an item of a list is a column, and not a name or a value."""
     sized = hasattr(item, "__len__") and not isinstance(item, str | bytes | tuple)
@@ -94,9 +103,11 @@ def column(data: Any, name: str, omit_nan: bool = True) -> _native.Column:
     if isinstance(data, _native.Column):
         return data
     package = library(data)
-    if package == "pandas" and getattr(data, "ndim", 0) == 1:
+    if package == "pandas" and hasattr(data, "__array__") and data.ndim == 1:
         return _from_pandas(data, name, omit_nan)
-    if package == "dask" or (package == "xarray" and getattr(data, "chunks", None)):
+    if package == "xarray" and hasattr(data, "dtype"):
+        return column(unlabelled(data), name, omit_nan)
+    if package == "dask":
         raise TypeError(f"{name} is in Dask but the data is not; compute it, or chunk the data")
     if package == "polars" and type(getattr(data, "dtype", None)).__name__ == "Object":
         # Polars would export the objects' addresses.

@@ -70,6 +70,10 @@ def without_nulls(array: NDArray[Any], mask: NDArray[np.bool_]) -> NDArray[Any]:
     return array
 
 
+def gives_text(aggregate: Aggregate) -> bool:
+    return aggregate.dtype is not None and np.dtype(aggregate.dtype).kind == "U"
+
+
 def check_lazy(aggregate: Aggregate, is_object: bool) -> None:
     """A lazy container declares its type before any result is seen: float64, unless told."""
     if aggregate.dtype is None and is_object:
@@ -87,13 +91,16 @@ def _typed(results: list[Any], given: Any) -> NDArray[Any]:
         return np.fromiter(results, dtype=object, count=len(results))
 
     def refusal(item: Any) -> str:
-        return f"a result is {item!r}, which {dtype} cannot hold; use another dtype"
+        return f"a result is {item!r}, which {dtype.name} cannot hold; use another dtype"
 
     # NumPy would parse text, and make tuples into a second dimension.
     if wrong := {kind for kind in kinds if not _fits(kind, dtype)}:
         raise TypeError(refusal(next(item for item in results if type(item) in wrong)))
+    if dtype.kind == "U":
+        # The width of NumPy's own strings would depend on the values.
+        return _typed(results, object)
     array = np.array(results, dtype=dtype)
-    if dtype.kind in "iubU":
+    if dtype.kind in "iub":
         for kept, item in zip(array.tolist(), results, strict=True):
             if kept != item:
                 raise ValueError(refusal(item))

@@ -40,6 +40,11 @@ def test_an_array_gives_a_dict():
     assert ts.rolling(pa.array([1]), 1).agg(["sum"]) == {"sum": pa.array([1])}
 
 
+def test_declared_text_is_a_string_array_even_if_all_of_it_is_missing():
+    latest = ts.Aggregate(empty=str, combine=max, dtype=str)
+    assert ts.rolling(pa.array(["a"]), 2).agg(latest) == pa.array([None], pa.string())
+
+
 def test_a_stream_serves_more_than_one_statistic():
     table = pa.table({"x": [1, 2]})
     for data, expected in [(Stream(table), table), (table.to_reader(), table)]:

@@ -206,3 +206,9 @@ def test_an_error_names_its_cause(call, error, words):
 def test_a_delayed_object_is_refused():
     with pytest.raises(TypeError, match="use a DataFrame, a Series or an Array"):
         ts.rolling(delayed([1.0]), 1).sum()
+
+
+def test_text_results_are_not_cut_to_the_width_of_the_first_chunk():
+    digits = ts.Aggregate(empty=str, unit=str, combine=max, dtype=str)
+    result = ts.rolling(da.from_array(np.array([1, 22, 333]), 1), 1).agg(digits)
+    assert (result.dtype, result.compute().tolist()) == (object, ["1", "22", "333"])

@@ -62,6 +62,18 @@ def test_a_dataset_keeps_the_variables_without_the_dimension(cube):
     assert_identical(several["time"], CUBE["time"][::2])
 
 
+def test_a_dataarray_is_a_column_for_other_data():
+    time = pd.date_range("2024-03-30 12:00", periods=25, freq="h", tz="Europe/Oslo")
+    ones = xr.DataArray(np.ones(25), {"time": time})
+    rolling = ts.rolling(ones.values, "1d", times=ones["time"], by=ones)
+    assert (rolling.sum()[-1], rolling.cov(ones)[-1]) == (23, 0)
+    assert ts.Window("sum", "1d").extend(ones, times=ones["time"])[-1] == 23
+    lazy = ts.rolling(ones.chunk(4).data, "1d", times=ones["time"], by=ones.chunk(5))
+    assert lazy.weighted_mean(ones.chunk(6)).sum().compute() == 25
+    with pytest.raises(ValueError, match="one dimension"):
+        ts.Window("sum", 1).extend(CUBE)
+
+
 def test_a_result_shares_no_attributes_and_has_no_encoding():
     data = xr.DataArray([1.0, 2.0], {"depth": [5.0, 9.0]}, attrs={"units": "K"})
     data.encoding["dtype"] = "int8"

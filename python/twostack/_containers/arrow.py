@@ -71,4 +71,6 @@ def to_array(job: Job, result: Any) -> Any:
     if not isinstance(job.statistic, Aggregate):
         return pa.array(result)
     values, mask = _own.with_mask(job.statistic, result)
-    return pa.array(result) if values.dtype == object else pa.array(values, mask=mask)
+    if values.dtype == object:
+        return pa.array(result, pa.string() if _own.gives_text(job.statistic) else None)
+    return pa.array(values, mask=mask)

@@ -145,7 +145,7 @@ def _empty(column: Any) -> Any:
 
 def _along(column: Any, moved: Any, role: str) -> Any:
     """One series along the axis: a Dask array in the data's chunks, an array or a pandas Series."""
-    package = _columns.library(column)
+    package = _columns.library(column := _columns.unlabelled(column))
     if package == "dask":
         if not isinstance(column, da.Array):
             raise TypeError(f"{role} is a Dask {type(column).__name__}; use a Dask Array")
@@ -170,6 +170,6 @@ def _along(column: Any, moved: Any, role: str) -> Any:
 
 
 def _second(other: Any, data: Any, axis: int) -> Any:
-    if np.shape(other) != data.shape or data.ndim == 1:
+    if np.shape(other := _columns.unlabelled(other)) != data.shape or data.ndim == 1:
         return _along(other, da.moveaxis(data, axis, -1), "the second column")
     return da.moveaxis(da.asanyarray(other).rechunk(data.chunks), axis, -1)

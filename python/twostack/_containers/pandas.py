@@ -129,8 +129,6 @@ def _array(job: Job, result: Any) -> Any:
         return pd.arrays.ArrowExtensionArray(arrow.to_array(job, result))
     if isinstance(job.statistic, Aggregate):
         values, mask = _own.with_mask(job.statistic, result)
-        if values.dtype.kind == "U":
-            return np.array(result, dtype=object)
         if form == "numpy":
             return _own.without_nulls(values, mask)
         result = values, mask

@@ -37,6 +37,7 @@ class _Table(tables.Table):
     def adopt(self, column: Any, role: str) -> Any:
         if isinstance(column, pl.Expr):
             return column
+        column = _columns.unlabelled(column)
         if not (_columns.is_arrow(column) or isinstance(column, np.ndarray | Sequence)):
             raise TypeError(f"{role} is a {type(column).__name__}; use a name or an expression")
         return pl.lit(pl.Series(column))
@@ -195,11 +196,11 @@ def to_series(job: Job, result: Any, name: str = "") -> pl.Series:
         # Polars takes an Arrow producer's name in place of one that it is given.
         return pl.Series(result).alias(name)
     values, mask = _own.with_mask(job.statistic, result)
+    if _own.gives_text(job.statistic):
+        return pl.Series(name, result, dtype=pl.String)
     if values.dtype == object:
         # Without a dtype Polars finds one, such as String. A declared `object` stays as it is.
         return pl.Series(name, result, dtype=None if job.statistic.dtype is None else pl.Object)
-    if values.dtype.kind == "U":
-        return pl.Series(name, result, dtype=pl.String)
     if values.dtype.kind in "Mm" and np.datetime_data(values.dtype)[0] not in ("ms", "us", "ns"):
         # Polars has no coarser unit but that of its dates.
         is_date = values.dtype == "datetime64[D]"

@@ -47,8 +47,7 @@ class _Table(tables.Table):
             raise ValueError(
                 f"{role} has the dimensions {column.dims}; it must lie along {self.dim!r} alone"
             )
-        # Only pandas' form of a coordinate keeps its zone.
-        return column.data if column.chunks or column.dtype.kind != "M" else column.to_index()
+        return _columns.unlabelled(column)
 
 
 def _dimension(data: Any, call: Call) -> Hashable:
