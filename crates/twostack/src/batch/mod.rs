@@ -139,6 +139,7 @@ impl<'a> Rolling<'a> {
     }
 
     /// Runs on the given back end in place of [`Backend::current`].
+    #[doc(hidden)]
     pub fn backend(self, backend: Backend) -> Self {
         Self { backend: Some(backend), ..self }
     }

@@ -9,7 +9,7 @@ use super::input::Input;
 use super::layout::Layout;
 use super::ranks::{Pick, RankRunner};
 use super::spans::Spans;
-use super::sweep::{self, Dealer, Swept};
+use super::sweep::{self, Dealer, Sweep, Swept};
 use super::threads::{Pulse, Workers};
 use super::writer::{Raw, Sink, Writer};
 use super::{Request, Runner};
@@ -182,13 +182,14 @@ impl<'a> Plan<'a> {
     }
 
     fn is_swept(&self, job: &Job) -> bool {
-        let in_lanes = matches!(self.spans, Spans::Rows(grid) if sweep::pays(grid, self.layout));
-        in_lanes && matches!(job.method, Method::Kernel(_)) && !job.exact
+        let Spans::Rows(grid) = self.spans else { return false };
+        !job.exact && sweep::suits(&job.method, self.cpu, grid, self.layout)
     }
 
     pub(super) fn run(&self, workers: &Workers<'_>) -> Result<Vec<Raws>> {
         // Starting a thread costs about as much as sweeping 50,000 rows.
-        let worthwhile = match self.jobs.iter().all(|job| self.is_swept(job)) {
+        let is_quick = |job: &Job| self.is_swept(job) && matches!(job.method, Method::Kernel(_));
+        let worthwhile = match self.jobs.iter().all(is_quick) {
             _ if self.spans.jumps() => usize::MAX,
             true => 100_000,
             false => 20_000,
@@ -243,13 +244,14 @@ impl<'a> Plan<'a> {
         let mut picks: Vec<Vec<Pick>> = self.inputs.iter().map(|_| Vec::new()).collect();
         for job in &self.jobs {
             let &Job { x, y, threshold, exact, raw: writer, raw_excess: excess_writer, .. } = job;
+            if let Spans::Rows(grid) = self.spans
+                && self.is_swept(job)
+                && let Some(sweep) = Sweep::new(&job.method, self.cpu, *grid, threshold)
+            {
+                swept.push(Swept { sweep, x, y, uses_current: job.method.uses_current(), writer });
+                continue;
+            }
             match &job.method {
-                Method::Kernel(kernel)
-                    if let (Spans::Rows(grid), true) = (self.spans, self.is_swept(job)) =>
-                {
-                    let sweep = kernel.sweep(self.cpu, *grid, threshold);
-                    swept.push(Swept { sweep, x, y, uses_current: kernel.uses_current(), writer });
-                }
                 Method::Kernel(kernel) => {
                     let (x, y, origin) = (
                         self.inputs[x].numbers(),

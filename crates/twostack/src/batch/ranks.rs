@@ -178,6 +178,16 @@ impl Work for Slide<'_, '_> {
             ranking.len(),
             (spans[0].start..spans[0].end).filter_map(|place| ranking.rank(place)),
         );
+        let steps_by_one = |(step, span): (usize, &Span)| {
+            (span.start - spans[0].start == step as i64) & (span.end - spans[0].end == step as i64)
+        };
+        if let [pick] = picks
+            && ranking.len() == ranking.ranks.len()
+            && spans.iter().enumerate().fold(true, |all, span| all & steps_by_one(span))
+        {
+            *set = steady::<V>(pick, ranking, held, numbers, (first, self.indexes), spans[0]);
+            return Ok(());
+        }
         for (steps, (index, &span)) in self.indexes.zip(spans).enumerate() {
             edges.slide(
                 span,
@@ -196,4 +206,31 @@ impl Work for Slide<'_, '_> {
         *set = held;
         Ok(())
     }
+}
+
+/// The common case, in a loop with less to decide: one statistic, no missing value, and windows
+/// that move on from `span` a row at a time.
+#[inline(always)]
+fn steady<V: Lane>(
+    pick: &mut Pick,
+    ranking: &Ranking,
+    mut set: RankSet,
+    numbers: Numbers<'_>,
+    (first, indexes): (i64, Range<usize>),
+    span: Span,
+) -> RankSet {
+    let (mut picker, first) = (pick.picker.clone(), first + indexes.start as i64);
+    let inside = (span.start..span.end).contains(&first);
+    let mut changes = ranking.ranks.iter().zip(&ranking.ranks[span.len()..]);
+    for (step, result) in pick.results[indexes].iter_mut().enumerate() {
+        let row = first + step as i64;
+        let window = Slid::<V> { ranking, set: &set, row, lane: PhantomData };
+        *result =
+            picker.pick(&window, || (numbers.get(row as usize), inside)).unwrap_or(pick.missing);
+        let Some((&leaves, &enters)) = changes.next() else { break };
+        set.change::<V>(enters as usize, true);
+        set.change::<V>(leaves as usize, false);
+        set.index_if_slow(step);
+    }
+    set
 }

@@ -54,6 +54,7 @@ impl<'a> Times<'a> {
     }
 
     /// The times of `rows` rows, as live windows take them.
+    #[doc(hidden)]
     pub fn to_vec(&self, rows: usize) -> Result<Vec<Time>> {
         self.check_len(rows)?;
         (0..rows).map(|row| self.get(row)).collect()

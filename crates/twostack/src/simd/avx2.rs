@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{LANES, Lane, Octet, Square, Work, arithmetic, intrinsics};
+use super::{Float, LANES, Lane, Octet, Square, Work, arithmetic, intrinsics};
 
 pub(super) fn detected() -> bool {
     is_x86_feature_detected!("avx2")
@@ -24,7 +24,6 @@ struct Avx2<const TAME: bool = false>(__m256d);
 
 arithmetic!(Avx2: Add add _mm256_add_pd, Sub sub _mm256_sub_pd, Mul mul _mm256_mul_pd, Div div _mm256_div_pd);
 
-// `nth_set_bit` keeps its default: `pdep` takes hundreds of cycles on AMD's Zen 1 and Zen 2.
 impl<const TAME: bool> Lane for Avx2<TAME> {
     type Mask = __m256d;
     type Tame = Avx2<true>;
@@ -64,6 +63,13 @@ impl<const TAME: bool> Lane for Avx2<TAME> {
         fn is_everywhere(mask: __m256d) -> bool { _mm256_movemask_pd(mask) == 0b1111 }
         fn in_order(self, other: Self) -> (Self, Self) {
             (Self(_mm256_min_pd(self.0, other.0)), Self(_mm256_max_pd(self.0, other.0)))
+        }
+        fn nth_set_bit(word: u64, rank: u32) -> u32 {
+            // `pdep` takes hundreds of cycles on AMD's CPUs before Zen 3, the first with VAES.
+            match is_x86_feature_detected!("vaes") || !is_x86_feature_detected!("sse4a") {
+                true => _pdep_u64(1 << rank, word).trailing_zeros(),
+                false => Float::nth_set_bit(word, rank),
+            }
         }
         fn count_less(ticks: &[i64; 8], limit: i64) -> usize {
             let limit = _mm256_set1_epi64x(limit);

@@ -32,9 +32,8 @@ use crate::error::{refuse, words};
 /// An instruction set that the array kernels can run on. The choice never changes a result.
 ///
 /// ```
-/// use twostack::Backend;
-///
-/// assert!(Backend::available().any(|backend| backend == Backend::Portable));
+/// println!("running on {}", twostack::Backend::current()?);
+/// # Ok::<(), twostack::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -60,6 +59,7 @@ words!(
 
 impl Backend {
     /// The back ends that this CPU can run, fastest first.
+    #[doc(hidden)]
     pub fn available() -> impl Iterator<Item = Self> {
         [Self::Avx512, Self::Avx2, Self::Neon, Self::Portable].into_iter().filter(|b| b.runs_here())
     }

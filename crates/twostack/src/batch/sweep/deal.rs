@@ -12,9 +12,10 @@ use crate::batch::writer::Writer;
 use crate::simd::{Cpu, Feed, LANES, Octet};
 use crate::window::Grid;
 
-/// The most rows that a lane takes at once from the input itself, and from a copy or for one of
-/// several statistics. Those must stay in the L1 cache.
+/// The most rows that a lane takes at once: from the input itself; for several statistics, which
+/// then find them in the L2 cache; and from a copy, which stays in the L1 cache.
 const LONG: i64 = 8192;
+const SHARED: i64 = 1024;
 const SHORT: i64 = 256;
 /// How many rows are copied to pass the edge of a group.
 const EDGE: i64 = 32;
@@ -158,13 +159,10 @@ impl<'a, 'w> Dealer<'a, 'w> {
                 sweep.restart(offset.rem_euclid(grid.width) as usize);
             }
         }
-        let is_direct = self.statistics.len() == 1 && !self.stages.iter().any(Stage::converts);
-        let most = if is_direct {
-            LONG
-        } else if self.statistics.len() > 1 {
-            1024
-        } else {
-            SHORT
+        let most = match self.stages.iter().any(Stage::converts) {
+            true => SHORT,
+            false if self.statistics.len() > 1 => SHARED,
+            false => LONG,
         };
 
         while offset < end {

@@ -8,11 +8,12 @@
 //! Missing rows and rows beyond the data are NaN, and are masked, so they stay on the vector path.
 //! Where all rows are [tame](crate::simd::Lane::TAME), the masks and the counts are left out.
 //!
-//! [`narrow`] and [`wide`] hold the loops for windows of one chunk and of several (see [`Grid`]).
-//! [`deal`] gives the lanes their stretches, and [`stage`] their rows.
+//! [`narrow`] and [`wide`] hold the loops for windows of one chunk and of several (see [`Grid`]),
+//! and [`sorted`] one for quantiles. [`deal`] gives the lanes their stretches, and [`stage`] their rows.
 
 mod deal;
 mod narrow;
+mod sorted;
 mod stage;
 mod states;
 mod wide;
@@ -23,9 +24,12 @@ pub(super) use deal::Dealer;
 pub(super) use states::{current, load, store};
 
 use self::narrow::{Narrow, Stream};
+use self::sorted::SortedLanes;
 use self::wide::{Chunks, Wide};
 use super::layout::Layout;
+use crate::catalogue::Method;
 use crate::kernels::{Kernel, Threshold};
+use crate::order::{Order, Picker};
 use crate::simd::Cpu;
 use crate::window::Grid;
 
@@ -68,8 +72,29 @@ pub(super) struct Swept {
     pub writer: usize,
 }
 
-/// Whether lanes would do more good than setting them up for every group does harm.
-pub(super) fn pays(grid: &Grid, layout: &Layout) -> bool {
-    grid.width > 0
+impl Sweep {
+    /// The loop of a method that [`suits`] the lanes.
+    pub(super) fn new(method: &Method, cpu: Cpu, grid: Grid, threshold: Threshold) -> Option<Self> {
+        match method {
+            Method::Kernel(kernel) => Some(kernel.sweep(cpu, grid, threshold)),
+            Method::Order(order) => {
+                let picker = Picker::new(*order, threshold.least as u64);
+                let lanes = SortedLanes::new(cpu, grid.width as usize, picker, threshold.missing);
+                Some(Self::Narrow(Box::new(lanes)))
+            }
+            Method::Distinct(_) => None,
+        }
+    }
+}
+
+/// Whether a method has a loop, and that would do more good than setting it up for every group
+/// does harm.
+pub(super) fn suits(method: &Method, cpu: Cpu, grid: &Grid, layout: &Layout) -> bool {
+    let widest = match method {
+        Method::Kernel(_) => i64::MAX,
+        Method::Order(Order::Quantile(..)) => sorted::WIDEST * cpu.width() as i64,
+        _ => 0,
+    };
+    (1..=widest).contains(&grid.width)
         && layout.group_count().saturating_mul(grid.chunk as usize + 64) <= 4 * layout.len
 }

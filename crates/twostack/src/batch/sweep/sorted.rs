@@ -1,0 +1,150 @@
+//! The loop for quantiles of short windows: a sorted array in each lane.
+//!
+//! One pass with no branch takes the oldest value out and puts the newest in. That is a few
+//! operations for every row of the window, which up to some dozens of rows a lane is less than
+//! [ranking](crate::batch::ranks) them costs.
+
+use super::narrow::Narrow;
+use crate::number::Number;
+use crate::order::{Picker, Sorted};
+use crate::simd::{Cpu, Feed, LANES, Lane, Octet, Outlets, Work};
+
+/// The widest window that it suits, for each lane of the back end.
+pub(super) const WIDEST: i64 = 40;
+
+pub(super) struct SortedLanes {
+    cpu: Cpu,
+    width: usize,
+    missing: f64,
+    pickers: Vec<Picker>,
+    /// The window's rows as they came, and the index of the oldest.
+    ring: Vec<Octet>,
+    oldest: usize,
+    /// Its [keys](key) in order, and one infinity more.
+    keys: Vec<Octet>,
+    /// How many of its rows are not missing, and how many of those have no minus sign.
+    counts: [Octet; 2],
+}
+
+impl SortedLanes {
+    pub(super) fn new(cpu: Cpu, width: usize, picker: Picker, missing: f64) -> Self {
+        let room = vec![Octet::default(); ((width + 1) * cpu.width()).div_ceil(LANES)];
+        let (pickers, counts) = (vec![picker; cpu.width()], Default::default());
+        Self { cpu, width, missing, pickers, ring: room.clone(), oldest: 0, keys: room, counts }
+    }
+}
+
+impl Narrow for SortedLanes {
+    fn restart(&mut self, _phase: usize) {
+        self.ring.fill(Octet([f64::NAN; LANES]));
+        self.keys.fill(Octet([f64::INFINITY; LANES]));
+        self.counts = Default::default();
+    }
+
+    fn run<'o>(
+        &mut self,
+        [feed, _]: [&Feed<'_>; 2],
+        _at: &Octet,
+        outlets: Outlets<'o>,
+    ) -> (Outlets<'o>, bool) {
+        (self.cpu.run(Slide { lanes: self, feed, outlets }), true)
+    }
+}
+
+/// What a value sorts as. A missing one comes last, and both zeros are +0.
+#[inline(always)]
+fn key<V: Lane>(value: V) -> V {
+    V::select(value.is_number(), value + V::zero(), V::splat(f64::INFINITY))
+}
+
+/// What a value adds to each of the counts.
+#[inline(always)]
+fn tally<V: Lane>(value: V) -> [V; 2] {
+    let present = V::splat(1.0).only(value.is_number());
+    [present, present.only(value.same_bits(value.abs()))]
+}
+
+/// Takes `old` out of sorted `keys`, of which the last is infinite, and puts `new` in.
+#[inline(always)]
+fn replace<V: Lane>(keys: &mut [V], old: V, new: V) {
+    let (mut below, mut own) = (V::splat(f64::NEG_INFINITY), keys[0]);
+    for index in 1..keys.len() {
+        let next = keys[index];
+        let kept = V::select(own.lt(old), own, next);
+        keys[index - 1] = below.in_order(kept.in_order(new).0).1;
+        (below, own) = (kept, next);
+    }
+}
+
+struct Slide<'a, 'o> {
+    lanes: &'a mut SortedLanes,
+    feed: &'a Feed<'a>,
+    outlets: Outlets<'o>,
+}
+
+impl<'o> Work for Slide<'_, 'o> {
+    type Output = Outlets<'o>;
+
+    #[inline(always)]
+    fn run<V: Lane>(self) -> Outlets<'o> {
+        let Self { lanes, feed, mut outlets } = self;
+        let SortedLanes { width, missing, pickers, ring, oldest, keys, counts, .. } = lanes;
+        let (feed, ring) = (feed.first::<V>(outlets.free::<V>().end), Octet::vectors::<V>(ring));
+        for index in outlets.free::<V>() {
+            let mut square = feed.square::<V>(index);
+            for value in &mut square[..V::WIDTH] {
+                let old = std::mem::replace(&mut ring[*oldest], *value);
+                *oldest = if *oldest + 1 == *width { 0 } else { *oldest + 1 };
+                replace(&mut Octet::vectors(keys)[..=*width], key(old), key(*value));
+                let (enters, leaves) = (tally(*value), tally(old));
+                for (index, count) in counts.iter_mut().enumerate() {
+                    (V::load(count, 0) + (enters[index] - leaves[index])).store(count, 0);
+                }
+
+                let mut results = Octet::default();
+                for (lane, picker) in pickers[..V::WIDTH].iter_mut().enumerate() {
+                    let window = InLane {
+                        keys: &Octet::flatten(keys)[lane..],
+                        stride: V::WIDTH,
+                        len: u64::from(counts[0].0[lane] as u32),
+                        unsigned: counts[1].0[lane],
+                    };
+                    results.0[lane] =
+                        picker.pick(&window, || (Number::NAN, false)).unwrap_or(*missing);
+                }
+                *value = V::load(&results, 0);
+            }
+            outlets.push::<V, true>(square);
+        }
+        outlets
+    }
+}
+
+/// One lane's window.
+struct InLane<'a> {
+    keys: &'a [f64],
+    stride: usize,
+    len: u64,
+    unsigned: f64,
+}
+
+impl Sorted for InLane<'_> {
+    #[inline(always)]
+    fn len(&self) -> u64 {
+        self.len
+    }
+
+    #[inline(always)]
+    fn nth(&self, rank: u64) -> Number {
+        let key = self.keys[rank as usize * self.stride];
+        Number::float(if key == 0.0 && (self.len - rank) as f64 > self.unsigned {
+            -0.0
+        } else {
+            key
+        })
+    }
+
+    fn count_below(&self, order: i128) -> u64 {
+        (0..self.len).take_while(|&rank| self.nth(rank).order() < order).count() as u64
+    }
+}
