@@ -346,7 +346,7 @@ impl<'a> Column<'a> {
                 for_data!(
                     &column.data,
                     values => for (floats, row) in floats.chunks_exact_mut(V::WIDTH).zip(values[first..].chunks(column.stride)) {
-                        V::prefetch(address(row, AHEAD * column.stride + V::WIDTH - 1).0);
+                        V::prefetch(row.as_ptr().wrapping_add(AHEAD * column.stride + V::WIDTH - 1).addr());
                         floats.iter_mut().zip(&row[..V::WIDTH]).for_each(|(float, value)| *float = value.to_float());
                     },
                     _ => {}
@@ -365,11 +365,6 @@ impl<'a> Column<'a> {
         )
     }
 
-    /// Where a row is stored, and the size of one.
-    pub(super) fn address(&self, row: usize) -> (usize, usize) {
-        for_data!(&self.data, values => address(values, row), _ => (0, 0))
-    }
-
     /// Whether both borrow the very same rows.
     pub(super) fn is(&self, other: &Self) -> bool {
         let identity = |column: &Self| {
@@ -384,10 +379,6 @@ impl<'a> Column<'a> {
         std::mem::discriminant(&self.data) == std::mem::discriminant(&other.data)
             && identity(self) == identity(other)
     }
-}
-
-fn address<T>(values: &[T], index: usize) -> (usize, usize) {
-    (values.as_ptr().wrapping_add(index).addr(), size_of::<T>())
 }
 
 /// Sets each float to NaN whose bit, counted from `first`, is 0.

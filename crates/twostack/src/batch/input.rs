@@ -123,14 +123,6 @@ impl<'a> Input<'a> {
             && series.is_some_and(|series| series * self.layout.rows == self.layout.len)
     }
 
-    /// Where [`read`](Self::read) will find a place, and the size of a value there.
-    pub(super) fn address(&self, place: usize) -> (usize, usize) {
-        self.floats.get().map_or_else(
-            || self.column.address(place),
-            |floats| Column::from(floats).address(place),
-        )
-    }
-
     #[inline(always)]
     pub(super) fn cell(&self, place: usize) -> Cell<'_> {
         self.column.cell(self.layout.index_at(place))

@@ -90,11 +90,17 @@ impl<'a> Feed<'a> {
         Self { starts, step, kind, turns: false, width, squares, borrow: PhantomData }
     }
 
+    /// Whether it is float64, with each lane's rows together.
+    #[inline(always)]
+    pub(crate) fn is_plain(&self) -> bool {
+        self.turns && self.kind == Kind::Doubles
+    }
+
     /// Its first few squares. Calling this before a loop lifts the checks out of it.
     #[inline(always)]
     pub(crate) fn first<V: Lane>(&self, squares: usize) -> Reader<'_> {
         assert!(V::WIDTH == self.width && squares <= self.squares);
-        let is_plain = self.turns && self.kind == Kind::Doubles;
+        let is_plain = self.is_plain();
         Reader { feed: self, starts: self.starts, is_plain, width: V::WIDTH, squares }
     }
 }

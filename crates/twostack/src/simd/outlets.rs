@@ -57,6 +57,12 @@ impl Outlets<'_> {
         result
     }
 
+    /// Whether it is for float64.
+    #[inline(always)]
+    pub(crate) fn is_plain(&self) -> bool {
+        !self.singles
+    }
+
     /// The squares that have no results yet.
     #[inline(always)]
     pub(crate) fn free<V: Lane>(&self) -> Range<usize> {

@@ -12,10 +12,9 @@ use crate::batch::writer::Writer;
 use crate::simd::{Cpu, Feed, LANES, Octet};
 use crate::window::Grid;
 
-/// The most rows that a lane takes at once: from the input itself; for several statistics, which
-/// then find them in the L2 cache; and from a copy, which stays in the L1 cache.
-const LONG: i64 = 8192;
-const SHARED: i64 = 1024;
+/// The most rows that a lane takes at once from the input itself, where a second statistic then finds
+/// them in the L2 cache; and from a copy, which stays in the L1 cache.
+const LONG: i64 = 4096;
 const SHORT: i64 = 256;
 /// How many rows are copied to pass the edge of a group.
 const EDGE: i64 = 32;
@@ -159,11 +158,7 @@ impl<'a, 'w> Dealer<'a, 'w> {
                 sweep.restart(offset.rem_euclid(grid.width) as usize);
             }
         }
-        let most = match self.stages.iter().any(Stage::converts) {
-            true => SHORT,
-            false if self.statistics.len() > 1 => SHARED,
-            false => LONG,
-        };
+        let most = if self.stages.iter().any(Stage::converts) { SHORT } else { LONG };
 
         while offset < end {
             let mut clear = most;
@@ -225,25 +220,19 @@ impl<'a, 'w> Dealer<'a, 'w> {
     /// Sweeps the queued chunks.
     fn sweep_chunks(&mut self, pulse: &mut Pulse<'_>) -> Result<()> {
         let (stretches, width, rows) = (&self.stretches, self.width, self.grid.chunk as usize);
-        let (Some(first), Some(last)) = (stretches.first(), stretches.last()) else {
+        if stretches.is_empty() {
             return Ok(());
-        };
+        }
         let is_wanted = stretches.iter().any(|stretch| !stretch.wanted.is_empty());
-        let addresses = Vec::from_iter(self.stages.iter().map(|stage| {
-            let older = stage.input.address((first.start + stage.shift).max(0) as usize);
-            [older, stage.input.address((last.start + self.grid.chunk).max(0) as usize)]
-        }));
         let piece = Piece { stretches, width, offset: 0, rows };
         let (takes, feeds) = (takes(&piece), feeds(&mut self.stages, &piece));
         for ((swept, columns), parts) in self.statistics.iter_mut().zip(&mut self.parts) {
             let Sweep::Wide(sweep) = &mut swept.sweep else { continue };
             let [x, y, older_x, older_y] = *columns;
-            let ahead = [parts[0].next_address(), addresses[older_x][0], addresses[older_y][0]];
-            sweep.advance(stretches, [&feeds[x], &feeds[y]], ahead);
+            sweep.advance(stretches, [&feeds[x], &feeds[y]]);
             if is_wanted {
-                let ahead = [addresses[x][1], addresses[x][1], addresses[y][1]];
                 Writer::fill_lanes(parts, &takes[..width], rows, &mut self.spare, |outlets| {
-                    sweep.answer([&feeds[older_x], &feeds[older_y]], ahead, outlets)
+                    sweep.answer([&feeds[older_x], &feeds[older_y]], outlets)
                 });
             }
         }

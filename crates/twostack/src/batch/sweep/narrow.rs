@@ -112,9 +112,12 @@ impl<'o, K: Kernel, const TAME: bool> Work for Slide<'_, 'o, K, TAME> {
     #[inline(always)]
     fn run<V: Lane>(self) -> Outlets<'o> {
         if const { !TAME } {
-            self.slide::<V>()
+            self.slide::<V, false>()
         } else if const { V::Tame::TAME } {
-            self.slide::<V::Tame>()
+            match const { is_cheap::<K>() } && self.feeds[0].is_plain() && self.outlets.is_plain() {
+                true => self.slide::<V::Tame, true>(),
+                false => self.slide::<V::Tame, false>(),
+            }
         } else {
             unreachable!("one lane is never tame")
         }
@@ -123,8 +126,9 @@ impl<'o, K: Kernel, const TAME: bool> Work for Slide<'_, 'o, K, TAME> {
 
 impl<'o, K: Kernel, const TAME: bool> Slide<'_, 'o, K, TAME> {
     #[inline(always)]
-    fn slide<V: Lane>(self) -> Outlets<'o> {
+    fn slide<V: Lane, const PLAIN: bool>(self) -> Outlets<'o> {
         let Self { stream, feeds: [x, y], at, mut outlets } = self;
+        assert!(!PLAIN || x.is_plain() && outlets.is_plain());
         let Stream { kernel, threshold, width, phase, mut wait, .. } = *stream;
         let (free, watch) = (outlets.free::<V>(), 2 * width as i64);
         let feeds = [x.first::<V>(free.end), y.first::<V>(free.end)];

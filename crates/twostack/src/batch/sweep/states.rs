@@ -58,6 +58,12 @@ pub(super) fn are_tame<K: Kernel, V: Lane>(kernel: &K, squares: &[Square<V>; 2])
     }
 }
 
+/// Whether a kernel is so cheap that the tests for other formats than plain float64 would show. Its
+/// tame loop is then compiled once more, without them.
+pub(super) const fn is_cheap<K: Kernel>() -> bool {
+    K::ORDERS_ZEROS && body_len::<K>() == 1
+}
+
 /// Calls `step` for each row of a square, unrolled so that the square can stay in registers.
 #[inline(always)]
 pub(super) fn each_row<V: Lane>(mut step: impl FnMut(usize)) {

@@ -14,22 +14,13 @@ use crate::kernels::{Kernel, MOST_FIELDS, Threshold, primed};
 use crate::simd::{Cpu, Feed, Float, LANES, Lane, Octet, Outlets, Work};
 use crate::window::{Chunk, Grid};
 
-/// Memory to fetch during a pass, so that arithmetic hides the wait for it: an address, and the
-/// size of a value there.
-pub(crate) type Ahead = (usize, usize);
-
 pub(crate) trait Wide {
     /// The forward pass over a chunk in each lane. Chunks must come in order.
-    fn advance(&mut self, stretches: &[Stretch], feeds: [&Feed<'_>; 2], ahead: [Ahead; 3]);
+    fn advance(&mut self, stretches: &[Stretch], feeds: [&Feed<'_>; 2]);
 
     /// The backward pass, over the rows a window before those. Says whether any result may be
     /// missing.
-    fn answer<'o>(
-        &mut self,
-        feeds: [&Feed<'_>; 2],
-        ahead: [Ahead; 3],
-        outlets: Outlets<'o>,
-    ) -> (Outlets<'o>, bool);
+    fn answer<'o>(&mut self, feeds: [&Feed<'_>; 2], outlets: Outlets<'o>) -> (Outlets<'o>, bool);
 }
 
 pub(super) struct Chunks<K: Kernel> {
@@ -115,7 +106,7 @@ impl<K: Kernel> Chunks<K> {
 }
 
 impl<K: Kernel> Wide for Chunks<K> {
-    fn advance(&mut self, stretches: &[Stretch], feeds: [&Feed<'_>; 2], ahead: [Ahead; 3]) {
+    fn advance(&mut self, stretches: &[Stretch], feeds: [&Feed<'_>; 2]) {
         let Passes { kernel, grid, threshold, .. } = self.passes;
         let mut chunks = [Chunk::default(); LANES];
         for (lane, Stretch { group, start, .. }) in stretches.iter().enumerate() {
@@ -129,10 +120,8 @@ impl<K: Kernel> Wide for Chunks<K> {
         self.tame = self.cpu.width() > 1
             && grid.width as f64 >= threshold.least
             && stretches.iter().all(looks_back_on_tame)
-            && self.cpu.run(Forward::<K, true> { passes: &mut self.passes, feeds, ahead });
-        if !self.tame
-            && !self.cpu.run(Forward::<K, false> { passes: &mut self.passes, feeds, ahead })
-        {
+            && self.cpu.run(Forward::<K, true> { passes: &mut self.passes, feeds });
+        if !self.tame && !self.cpu.run(Forward::<K, false> { passes: &mut self.passes, feeds }) {
             self.wild_end = chunks[..stretches.len()]
                 .iter()
                 .fold(self.wild_end, |end, chunk| end.max(chunk.end));
@@ -143,28 +132,12 @@ impl<K: Kernel> Wide for Chunks<K> {
         }
     }
 
-    fn answer<'o>(
-        &mut self,
-        feeds: [&Feed<'_>; 2],
-        ahead: [Ahead; 3],
-        outlets: Outlets<'o>,
-    ) -> (Outlets<'o>, bool) {
+    fn answer<'o>(&mut self, feeds: [&Feed<'_>; 2], outlets: Outlets<'o>) -> (Outlets<'o>, bool) {
         let passes = &mut self.passes;
         match self.tame {
-            true => (self.cpu.run(Backward::<K, true> { passes, feeds, ahead, outlets }), false),
-            false => (self.cpu.run(Backward::<K, false> { passes, feeds, ahead, outlets }), true),
+            true => (self.cpu.run(Backward::<K, true> { passes, feeds, outlets }), false),
+            false => (self.cpu.run(Backward::<K, false> { passes, feeds, outlets }), true),
         }
-    }
-}
-
-/// Asks for a square's worth of each memory that matters to the kernel.
-#[inline(always)]
-fn fetch<K: Kernel, V: Lane>(kernel: &K, ahead: &mut [Ahead; 3]) {
-    for (address, size) in &mut ahead[..if kernel.paired() { 3 } else { 2 }] {
-        for line in 0..(V::WIDTH * V::WIDTH).div_ceil(8) {
-            V::prefetch(address.wrapping_add(64 * line));
-        }
-        *address = address.wrapping_add(*size * V::WIDTH * V::WIDTH);
     }
 }
 
@@ -185,7 +158,6 @@ fn by_length<K: Kernel, V: Lane>(
 struct Forward<'a, K, const TAME: bool> {
     passes: &'a mut Passes<K>,
     feeds: [&'a Feed<'a>; 2],
-    ahead: [Ahead; 3],
 }
 
 impl<K: Kernel, const TAME: bool> Work for Forward<'_, K, TAME> {
@@ -206,7 +178,7 @@ impl<K: Kernel, const TAME: bool> Work for Forward<'_, K, TAME> {
 impl<K: Kernel, const TAME: bool> Forward<'_, K, TAME> {
     #[inline(always)]
     fn pass<V: Lane>(self) -> bool {
-        let Self { passes, feeds: [x, y], mut ahead } = self;
+        let Self { passes, feeds: [x, y] } = self;
         let (kernel, length) = (passes.kernel, passes.grid.chunk as usize);
         let feeds = [x.first::<V>(length / V::WIDTH), y.first::<V>(length / V::WIDTH)];
         let table = passes.table.open::<K, V>(length);
@@ -229,7 +201,6 @@ impl<K: Kernel, const TAME: bool> Forward<'_, K, TAME> {
                     set::<K, V>(running, in_square::<K, V>(fields, row));
                 },
             );
-            fetch::<K, V>(&kernel, &mut ahead);
         }
         let lengths = V::load(&passes.lengths, 0);
         let head = counting::<K, V>(opening, lengths);
@@ -246,7 +217,6 @@ impl<K: Kernel, const TAME: bool> Forward<'_, K, TAME> {
 struct Backward<'a, 'o, K, const TAME: bool> {
     passes: &'a mut Passes<K>,
     feeds: [&'a Feed<'a>; 2],
-    ahead: [Ahead; 3],
     outlets: Outlets<'o>,
 }
 
@@ -268,7 +238,7 @@ impl<'o, K: Kernel, const TAME: bool> Work for Backward<'_, 'o, K, TAME> {
 impl<'o, K: Kernel, const TAME: bool> Backward<'_, 'o, K, TAME> {
     #[inline(always)]
     fn pass<V: Lane>(self) -> Outlets<'o> {
-        let Self { passes, feeds: [x, y], mut ahead, mut outlets } = self;
+        let Self { passes, feeds: [x, y], mut outlets } = self;
         let Passes { kernel, grid, threshold, short, .. } = *passes;
         let length = grid.chunk as usize;
         let feeds = [x.first::<V>(length / V::WIDTH), y.first::<V>(length / V::WIDTH)];
@@ -294,7 +264,6 @@ impl<'o, K: Kernel, const TAME: bool> Backward<'_, 'o, K, TAME> {
                     },
                 );
                 outlets.push::<V, false>(results(&kernel, &states, &$y, full, threshold));
-                fetch::<K, V>(&kernel, &mut ahead);
             };
         }
 
