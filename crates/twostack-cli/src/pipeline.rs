@@ -128,6 +128,10 @@ impl Run<'_> {
                     item.file = self.input.name.clone();
                     self.open(Some(resumed))
                 }
+                Ok(Step::Leftover) => {
+                    item.file = self.input.name.clone();
+                    self.open(None)
+                }
                 Ok(Step::Quiet) => {
                     wait = POLL;
                     self.idle()
@@ -184,9 +188,6 @@ impl Run<'_> {
 
     #[inline]
     fn take_row(&mut self, item: &mut Item) -> Result<()> {
-        if self.stages.is_none() {
-            self.open(None)?;
-        }
         let Some(Stages { converter, sink, keys }) = &mut self.stages else { return Ok(()) };
         self.changed = true;
         converter.convert(item, &mut self.input)?;

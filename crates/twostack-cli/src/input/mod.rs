@@ -39,10 +39,20 @@ pub enum Step {
     Opened {
         resumed: bool,
     },
+    /// What comes next is the row that the last run left unfinished.
+    Leftover,
     Row,
     /// Nothing yet, but more may come.
     Quiet,
     End,
+}
+
+/// The way of an unfinished row once no more can be added to it.
+#[derive(Clone, Copy)]
+enum Leftover {
+    Announced,
+    /// It counts as read unless it is rewound.
+    Taken,
 }
 
 enum Reader {
@@ -94,8 +104,7 @@ pub struct Input<'a> {
     progress: Progress,
     /// Whether the input at hand has replaced a followed file, and so is new whatever it holds.
     rotated: bool,
-    /// Whether the row left unfinished by the last run is the next one.
-    takes_unfinished: bool,
+    leftover: Option<Leftover>,
     /// The sizes of the files already read.
     bytes_done: u64,
 }
@@ -122,7 +131,7 @@ impl<'a> Input<'a> {
             bookmark: None,
             progress,
             rotated: false,
-            takes_unfinished: false,
+            leftover: None,
             bytes_done: 0,
         }
     }
@@ -131,8 +140,8 @@ impl<'a> Input<'a> {
     #[inline]
     pub fn next(&mut self, record: &mut Record, wait: Duration) -> Result<Step> {
         loop {
-            if self.takes_unfinished && self.take_unfinished(record) {
-                return Ok(Step::Row);
+            if let Some(leftover) = self.leftover {
+                return self.take_leftover(leftover, record);
             }
             if let Some(table) = &mut self.table {
                 match table.next(record, wait) {
@@ -141,8 +150,8 @@ impl<'a> Input<'a> {
                     Err(error) => return Err(error.at(self.place(&self.name, record.line))),
                 }
             } else if self.opening.is_none() && self.queue.is_empty() {
-                let finished = self.job.args.finish && self.take_unfinished(record);
-                return Ok(if finished { Step::Row } else { Step::End });
+                let finished = self.job.args.finish && self.announce_leftover();
+                return Ok(if finished { Step::Leftover } else { Step::End });
             } else if let Some(step) = self.open(wait).map_err(|error| error.at(&self.name))? {
                 return Ok(step);
             }
@@ -237,6 +246,7 @@ impl<'a> Input<'a> {
 
     /// Counts the last row as unread, so that the next run starts with it.
     pub fn rewind(&mut self) {
+        self.leftover = None;
         match self.table.as_mut().map(|table| &mut table.reader) {
             Some(Reader::Text(reader)) => reader.rewind(),
             Some(Reader::Parquet(reader)) => reader.rewind(),
@@ -245,6 +255,12 @@ impl<'a> Input<'a> {
     }
 
     pub fn progress(&mut self) -> &Progress {
+        if let Some(Leftover::Taken) = self.leftover
+            && let Some(row) = self.progress.unfinished.take()
+            && let Some(mark) = self.progress.bookmarks.get_mut(row.bookmark)
+        {
+            mark.position = row.after;
+        }
         if let (Some(table), Some(index)) = (&self.table, self.bookmark) {
             self.progress.bookmarks[index].position = table.position();
         }
@@ -282,17 +298,20 @@ impl<'a> Input<'a> {
             Start::Parquet => open::parquet(source, self.job, &mut self.progress.layout)?,
             Start::Text(shape) => open::text(source, shape, self.job, &mut self.progress.layout)?,
         };
-        let mut resumed = false;
-        match file.filter(|_| self.job.args.state.is_some()) {
-            Some(file) => resumed = self.resume(&mut table, resume::inode(&file))?,
-            None => self.takes_unfinished = true,
-        }
+        let resumed = match file.filter(|_| self.job.args.state.is_some()) {
+            Some(file) => self.resume(&mut table, resume::inode(&file))?,
+            None => None,
+        };
         self.table = Some(table);
-        Ok(Some(Step::Opened { resumed }))
+        Ok(Some(match resumed {
+            None if self.announce_leftover() => Step::Leftover,
+            _ => Step::Opened { resumed: resumed.unwrap_or(false) },
+        }))
     }
 
-    /// Gives a file its bookmark, and goes to it. True if the last run stopped in this file.
-    fn resume(&mut self, table: &mut Table, inode: Option<u64>) -> Result<bool> {
+    /// Gives a file its bookmark, and goes to it. None if no run has read rows of this file, and
+    /// otherwise whether the last run stopped in it.
+    fn resume(&mut self, table: &mut Table, inode: Option<u64>) -> Result<Option<bool>> {
         let path = paths::resolved(&self.path).to_string_lossy().into_owned();
         let mut mark = Bookmark { path, inode, position: table.position() };
         let head = match &mut table.reader {
@@ -309,10 +328,10 @@ impl<'a> Input<'a> {
         let found = found.filter(|_| !self.rotated);
         let begun = found.map(|at| &progress.bookmarks[at]).filter(|old| old.position.head_len > 0);
         // An unfinished row is read anew if its file is here, and is final once a new file comes.
-        progress
-            .unfinished
-            .take_if(|row| Some(row.bookmark) == found && row.after.starts_like(head));
-        self.takes_unfinished = begun.is_none();
+        progress.unfinished.take_if(|last| {
+            Some(last.bookmark) == found
+                && (begun.is_some() || last.row.is_err() || last.after.starts_like(head))
+        });
         if let Some(old) = begun {
             match &mut table.reader {
                 Reader::Parquet(reader) => *reader = reader.at(old.position.offset)?,
@@ -328,7 +347,7 @@ impl<'a> Input<'a> {
             }
             mark.position = old.position.clone();
         }
-        let resumed = begun.is_some() && found == progress.latest;
+        let resumed = begun.map(|_| found == progress.latest);
         for other in progress.bookmarks.iter_mut().filter(|other| other.path == mark.path) {
             other.path.clear();
             if found.is_none() && !self.rotated {
@@ -353,17 +372,35 @@ impl<'a> Input<'a> {
         if let (Some(bookmark), false) = (bookmark, reader.source.pending().trim_ascii().is_empty())
         {
             reader.awaits_line_end = false;
-            tell(format_args!(
-                "{}: the last line has no line end and may be half written, so it waits for its \
-                 end, the next file or --finish",
-                self.name
-            ));
-            let mut record = Record::default();
-            if let Ok(Step::Row) = table.next(&mut record, Duration::ZERO) {
-                let after = table.position();
-                self.progress.unfinished = Some(Unfinished { record, bookmark, after });
-            }
+            self.keep_unfinished(table, bookmark);
         }
+    }
+
+    /// Keeps the rest of a file, which is not a whole row, in case the file never comes again.
+    fn keep_unfinished(&mut self, mut table: Table, bookmark: usize) {
+        let mut record = Record::default();
+        let first = table.next(&mut record, Duration::ZERO);
+        let place = self.place(&self.name, record.line);
+        tell(format_args!(
+            "{place}: the row has no line end or an open quote and may be half written, so it \
+             waits for its end, the next file or --finish"
+        ));
+        let row = match first {
+            Ok(Step::Row) => Ok(record),
+            Ok(_) => return,
+            Err(error) => {
+                let mut lines = 0;
+                while !matches!(table.next(&mut record, Duration::ZERO), Ok(Step::End)) {
+                    lines += 1;
+                }
+                let rest = match lines {
+                    0 => String::new(),
+                    _ => format!(", which has {lines} more unread below it,"),
+                };
+                Err(format!("{place}: {}; then name that file{rest} again", error.message))
+            }
+        };
+        self.progress.unfinished = Some(Unfinished { row, bookmark, after: table.position() });
     }
 
     fn reopen_if_followed(&mut self, feed: &Feed) {
@@ -373,14 +410,25 @@ impl<'a> Input<'a> {
         }
     }
 
-    #[cold]
-    fn take_unfinished(&mut self, record: &mut Record) -> bool {
-        self.takes_unfinished = false;
-        let Some(row) = self.progress.unfinished.take() else { return false };
-        if let Some(mark) = self.progress.bookmarks.get_mut(row.bookmark) {
-            mark.position = row.after;
-        }
-        *record = row.record;
+    /// Puts the unfinished row next, under the name of its own file. False if there is none.
+    fn announce_leftover(&mut self) -> bool {
+        let Some(row) = &self.progress.unfinished else { return false };
+        let path = self.progress.bookmarks.get(row.bookmark).map_or("", |mark| &mark.path);
+        self.name = if path.is_empty() { "the last run's input" } else { path }.into();
+        self.leftover = Some(Leftover::Announced);
         true
+    }
+
+    #[cold]
+    fn take_leftover(&mut self, leftover: Leftover, record: &mut Record) -> Result<Step> {
+        if let (Leftover::Announced, Some(last)) = (leftover, &self.progress.unfinished) {
+            self.leftover = Some(Leftover::Taken);
+            *record = last.row.clone().map_err(Error::row)?;
+            return Ok(Step::Row);
+        }
+        self.progress();
+        self.leftover = None;
+        self.name = paths::input_name(&self.path).into();
+        Ok(if self.table.is_some() { Step::Opened { resumed: false } } else { Step::End })
     }
 }

@@ -39,10 +39,11 @@ pub struct Bookmark {
     pub position: Position,
 }
 
-/// A last line that had no line end, and so may have been half written.
+/// A last row that had no end, and so may have been half written.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Unfinished {
-    pub record: Record,
+    /// The row, or why it is none as it stands.
+    pub row: Result<Record, String>,
     pub bookmark: usize,
     /// Where its file has been read to once this row is taken.
     pub after: Position,

@@ -63,6 +63,40 @@ fn a_line_without_its_end_is_counted_whole_and_once() {
 }
 
 #[test]
+fn an_unfinished_row_is_read_in_the_manner_of_its_own_file() {
+    let folder = Folder::new();
+    folder.write("a", "k;x\na;1,5\na;1,250").run(&format!("a {SUM}")).ok();
+    let out = folder.write("b", "k;x\nb;0.25\n").run(&format!("b {SUM}")).ok();
+    assert_eq!(last_column(&out, b';'), ["2,75", "3"]);
+}
+
+#[test]
+fn an_unfinished_row_that_is_bad_stops_each_run_until_it_is_corrected_or_skipped() {
+    for (rest, corrected, word) in [
+        ("a,1o", "a,10\n", "not a number"),
+        ("a", "a,10\n", "has 1 cell"),
+        ("\"torn,4\na,6\n", "torn,4\na,6\n", "1 more unread"),
+    ] {
+        for skips in [false, true] {
+            let folder = Folder::new();
+            let run = |flags: &str| folder.run(&format!("{flags} {SUM}"));
+            folder.write("old", format!("k,x\na,1\n{rest}")).write("new", "k,x\nb,100\n");
+            assert_eq!(sums(&run("old").fails(0, &["old, line 3", "half written"])), "1");
+            for flags in ["new", "--finish"] {
+                assert_eq!(sums(&run(flags).fails(1, &["old, line 3", word])), "");
+            }
+            if skips {
+                assert_eq!(sums(&run("new --on-error skip").fails(0, &["skipped 1"])), "101");
+            } else {
+                folder.write("old", format!("k,x\na,1\n{corrected}"));
+                assert!(sums(&run("old new").ok()).ends_with("11 111"));
+            }
+            assert_eq!(sums(&run("new --finish").ok()), "");
+        }
+    }
+}
+
+#[test]
 fn another_file_with_the_same_rows_is_new() {
     let folder = Folder::new();
     folder.write("a", "x\n1\n").write("b", "x\n1\n").run(&format!("a {SUM}")).ok();
