@@ -168,6 +168,9 @@ impl Run<'_> {
             return resumed.map_or(Ok(()), |it| stages.converter.open(&mut self.input, it));
         }
         let Some(layout) = self.input.layout().cloned() else { return Ok(()) };
+        let mut columns = self.input.json_paths();
+        columns.retain(|path| !layout.names.contains(path));
+        self.job.check_names(&[columns, layout.names.clone()].concat())?;
         let (habits, rows, written) = match self.inherited.take() {
             Some((habits, rows, written)) => (Some(habits), rows, written),
             None => (None, 0, None),

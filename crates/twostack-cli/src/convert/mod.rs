@@ -153,7 +153,8 @@ impl<'a> Converter<'a> {
         let time = job.args.time.as_ref().map(find).transpose()?;
 
         let mut typed = Vec::new();
-        for (name, stated) in &job.args.types {
+        // Of two for one column, the last counts.
+        for (name, stated) in job.args.types.iter().rev() {
             typed.push((find(name)?, *stated));
         }
         let keeps_text = keys.iter().filter(|_| !is_json).map(|&(column, _)| (column, Type::Text));

@@ -180,7 +180,8 @@ impl<'a> Input<'a> {
 
     /// The dotted paths in the lines of JSON at hand.
     pub fn json_paths(&self) -> Vec<String> {
-        self.source().map(open::all_json_paths).unwrap_or_default()
+        let is_json = self.layout().is_some_and(|layout| layout.format == Format::Jsonl);
+        self.source().filter(|_| is_json).map(open::all_json_paths).unwrap_or_default()
     }
 
     fn source(&self) -> Option<&Source> {

@@ -17,6 +17,8 @@ pub struct Filter {
     conditions: Vec<Condition>,
     /// The results that the conditions name. None of them may be missing.
     results: Vec<usize>,
+    /// The names that were taken for results although they are spelled otherwise.
+    pub loose: Vec<String>,
 }
 
 /// Alternatives, each of which is comparisons that must all hold.
@@ -78,7 +80,14 @@ impl Filter {
             ">" => Ordering::is_gt,
             _ => return Err(Error::usage(SYNTAX)),
         };
-        let textual = matches!(left, Token::Text(_)) || matches!(right, Token::Text(_));
+        let is_text_column = |token: &Token| match *token {
+            Token::Word(name) | Token::Name(name) => {
+                job.stated_type(Some(name)) == Some(Type::Text)
+            }
+            _ => false,
+        };
+        let textual = matches!((left, right), (Token::Text(_), _) | (_, Token::Text(_)))
+            || is_text_column(left) && is_text_column(right);
         match (self.operand(left, textual, job)?, self.operand(right, textual, job)?) {
             (Operand::Constant(_), Operand::Constant(_)) => Err(Error::usage(SYNTAX)),
             (left, right) => Ok(Comparison { left, holds, right }),
@@ -99,7 +108,9 @@ impl Filter {
             Token::Name(name) => name,
         };
         let results = job.result_names();
-        if let Some(&index) = names::matches(name, &results).first() {
+        if !names::matches(name, &results).is_empty() {
+            let index = names::find(name, &results)?;
+            self.loose.extend((results[index] != name).then(|| name.to_owned()));
             if textual {
                 return Err(Error::usage(format_args!("{name} is a number; drop the quotes")));
             }

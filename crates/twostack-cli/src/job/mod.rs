@@ -166,6 +166,33 @@ impl Job {
         names::matches(column, &typed).last().map(|&index| types[index].1)
     }
 
+    /// Refuses a name that loosely matched a result or a `--type` before the columns were known,
+    /// if it turns out to be another column.
+    pub fn check_names(&self, columns: &[String]) -> Result<()> {
+        if let Some(name) = self.filter.loose.iter().find(|name| columns.contains(name))
+            && self.every.is_none()
+        {
+            return Err(Error::usage(format_args!(
+                "--where: {} could mean the column or a result; name the result otherwise, with \
+                 --agg NAME=...",
+                quoted(name)
+            )));
+        }
+        let typed: Vec<String> = self.args.types.iter().map(|(name, _)| name.clone()).collect();
+        for name in &self.wanted {
+            if let Some(&index) = names::matches(name, &typed).last()
+                && names::matches(name, columns) != names::matches(&typed[index], columns)
+            {
+                return Err(Error::usage(format_args!(
+                    "the columns {} and {} are too alike for one --type; give each its own",
+                    quoted(&typed[index]),
+                    quoted(name)
+                )));
+            }
+        }
+        Ok(())
+    }
+
     fn slot(&mut self, column: Option<&str>, read: Read) -> usize {
         let slot = Slot { column: column.map(str::to_owned), read };
         self.slots.iter().position(|known| *known == slot).unwrap_or_else(|| {

@@ -96,6 +96,31 @@ fn where_keeps_matching_rows_and_never_missing_results() {
 }
 
 #[test]
+fn where_compares_two_columns_of_text() {
+    let flags = "-w 1 -a count --where a!=b --type a=text --type b=text";
+    assert_eq!(on_file(flags, "a,b\nu,u\n07,7\n").ok(), "a,b,count\n07,7,1\n");
+}
+
+#[test]
+fn a_loose_match_never_hides_the_column_that_is_named_exactly() {
+    for table in ["x,X\n07,1\n7,2\n", "{\"x\":\"07\",\"X\":1}\n"] {
+        on_file("-w 2 -a distinct:x --type X=int", table).fails(2, &["too alike"]);
+    }
+    let out = on_file("-w 2 -a distinct:x --type X=int --type x=text", "x,X\n07,1\n7,2\n").ok();
+    assert_eq!(last_column(&out, b','), ["1", "2"]);
+    for table in ["n,x\n1,1\n", "{\"n\":1,\"x\":1}\n"] {
+        on_file("-w 1 -a N=sum:x --where n>0", table).fails(2, &["the column or a result"]);
+        on_file("-w 1 -a Total=sum:X --where total>0 --type x=int", table).ok();
+    }
+}
+
+#[test]
+fn the_last_type_of_a_column_counts() {
+    let out = on_file("-w 1 -a count --type x=int --type x=text --to jsonl", "x\n07\n").ok();
+    assert_eq!(out, "{\"x\":\"07\",\"count\":1}\n");
+}
+
+#[test]
 fn lateness_gives_the_output_of_the_sorted_input() {
     let mut lines: Vec<&str> = FLIGHTS.lines().collect();
     lines[1..].sort_by_key(|line| line.split(',').next());
