@@ -184,7 +184,7 @@ impl<'a> Converter<'a> {
             typed,
             retypes_for: has_types.then_some(to),
             lookalikes: keys::Lookalikes::default(),
-            numbers: Numbers::new(numeric, job.args.decimal),
+            numbers: Numbers::new(numeric, job),
             times: Times::new(job)?,
             column_zone: None,
             paths: Vec::new(),
@@ -300,8 +300,7 @@ impl<'a> Converter<'a> {
     ) -> Result<Datum> {
         let (text, kind) = record.get(column);
         let is_label = || {
-            let propagates = self.job.args.nan_policy.as_deref() == Some("propagate");
-            let nan = text.eq_ignore_ascii_case(b"nan") && !propagates;
+            let nan = number::is_nan(text) && !self.job.keeps_nan;
             kind != Kind::Plain || !number::is_missing(text) && !nan
         };
         Ok(match (read, kind) {
@@ -329,7 +328,11 @@ impl<'a> Converter<'a> {
         let mut number = Vec::new();
         let (mut text, mut kind) = record.get(column);
         if let Some(stated @ (Type::Int | Type::Float)) = stated {
-            let value = self.datum(record, column, Read::As(stated), input)?.to_value();
+            let value = match self.datum(record, column, Read::As(stated), input)? {
+                // -0 and 0 are one key.
+                Datum::Float(value) => Value::Float(value + 0.0),
+                other => other.to_value(),
+            };
             kind = number::write_value(&value, &mut number);
             text = &number;
         }

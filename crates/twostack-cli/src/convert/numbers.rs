@@ -6,6 +6,7 @@ use super::{Datum, Settled};
 use crate::args::Type;
 use crate::error::{Error, Result, quoted};
 use crate::input::Input;
+use crate::job::Job;
 use crate::parse::number::{self, Mark};
 use crate::record::{Kind, Record};
 
@@ -13,6 +14,7 @@ pub struct Numbers {
     /// The columns read as numbers.
     columns: Vec<usize>,
     stated: Option<Mark>,
+    keeps_nan: bool,
     /// The mark that goes with the separator of the file at hand.
     usual: Option<Mark>,
     /// Whether `1.234` may be more than a thousand in the file at hand.
@@ -55,8 +57,9 @@ impl Evidence {
 }
 
 impl Numbers {
-    pub fn new(columns: Vec<usize>, stated: Option<Mark>) -> Self {
-        Self { columns, stated, usual: None, doubts_points: false }
+    pub fn new(columns: Vec<usize>, job: &Job) -> Self {
+        let (stated, keeps_nan) = (job.args.decimal, job.keeps_nan);
+        Self { columns, stated, keeps_nan, usual: None, doubts_points: false }
     }
 
     pub fn open(&mut self, input: &mut Input, mark: &mut Settled<Mark>) -> Result<()> {
@@ -153,12 +156,10 @@ impl Numbers {
 
     #[cold]
     fn not_a_number(&self, text: &[u8], kind: Type, mark: Mark) -> Result<Datum> {
-        let word = |word: &[u8]| text.trim_ascii().eq_ignore_ascii_case(word);
-        if number::is_missing(text) || word(b"nan") {
+        if number::is_missing(text) || number::is_nan(text) && !self.keeps_nan {
             return Ok(Datum::Missing);
         }
-        if word(b"true") || word(b"false") {
-            let bit = word(b"true");
+        if let Some(bit) = number::boolean(text) {
             return Ok(if kind == Type::Int {
                 Datum::Int(bit.into())
             } else {

@@ -70,6 +70,7 @@ pub fn detect(sample: &[u8], ended: bool, clues: &Clues) -> Option<Shape> {
     let json = lines.iter().take(2).any(is_object) || first == b"[" || first.starts_with(b"[{");
     let numbers = clues.wanted.iter().all(|name| name == VALUE)
         && (number::is_missing(first)
+            || number::boolean(first).is_some()
             || [Mark::Point, Mark::Comma].iter().any(|&mark| number::float(first, mark).is_some()));
     let guess = clues.format.is_none() && clues.delimiter.is_none();
     if clues.format == Some(Format::Numbers) || guess && numbers {

@@ -3,7 +3,7 @@
 pub mod filter;
 mod windows;
 
-use twostack::{Stat, Window};
+use twostack::{NanPolicy, Stat, Window};
 
 use self::filter::Filter;
 pub use self::windows::Every;
@@ -28,6 +28,8 @@ pub struct Job {
     pub by_arrival: bool,
     /// Whether calendar units take their zone from the times.
     pub takes_zone: bool,
+    /// Whether NaN is a value.
+    pub keeps_nan: bool,
     /// The output format, unless it is to be the input's.
     pub to: Option<Format>,
 }
@@ -81,6 +83,8 @@ impl Job {
             by_arrival: needs_time && args.time.is_none(),
             takes_zone: args.tz.is_none()
                 && extents.iter().any(|it| it.window.has_calendar_units()),
+            keeps_nan: args.nan_policy.as_ref().and_then(|it| it.parse().ok())
+                == Some(NanPolicy::Propagate),
             to: output_format(&args)?,
             args,
         };

@@ -31,6 +31,15 @@ pub fn is_missing(text: &[u8]) -> bool {
     text.len() <= 4 && SPELLINGS.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()))
 }
 
+pub fn is_nan(text: &[u8]) -> bool {
+    text.trim_ascii().eq_ignore_ascii_case(b"nan")
+}
+
+pub fn boolean(text: &[u8]) -> Option<bool> {
+    let is = |word: &[u8]| text.trim_ascii().eq_ignore_ascii_case(word);
+    (is(b"true") || is(b"false")).then(|| is(b"true"))
+}
+
 /// A number in the syntax of programs. Digits too large for float64 are not read as infinity.
 #[inline]
 pub fn plain(text: &[u8]) -> Option<f64> {

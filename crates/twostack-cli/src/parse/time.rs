@@ -3,6 +3,7 @@
 use jiff::SignedDuration;
 use jiff::civil::DateTime;
 use jiff::fmt::strtime::BrokenDownTime;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::scanner::Scanner;
@@ -109,6 +110,10 @@ pub fn parse_pattern(text: &[u8], pattern: &str) -> Result<Clock, jiff::Error> {
         }
         civil => civil?,
     };
+    if let Some(name) = fields.iana_time_zone() {
+        let time = TimeZone::get(name)?.to_ambiguous_timestamp(civil).unambiguous()?;
+        return Ok(Clock { nanos: time.as_nanosecond(), zoned: true });
+    }
     Ok(Clock { nanos: from_civil(civil), zoned: false })
 }
 

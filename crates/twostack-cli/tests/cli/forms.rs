@@ -181,3 +181,31 @@ fn words_for_missing_are_values_in_keys_and_stated_text() {
         "1 2 2"
     );
 }
+
+#[test]
+fn a_zone_in_a_pattern_counts() {
+    let table = "t,x\n2025-03-13 10:00 Europe/Berlin,1\n2025-03-13 10:00 Europe/London,1\n";
+    let out = on_file("-t t -w 30m -a count --time-format %F~%H:%M~%Q", table).ok();
+    assert_eq!(last_column(&out, b','), ["1", "1"]);
+}
+
+#[test]
+fn a_first_line_of_true_or_false_is_a_value() {
+    assert_eq!(pipe("-w 1 -a any", "TRUE\nfalse\n").ok(), "TRUE\ttrue\nfalse\tfalse\n");
+}
+
+#[test]
+fn nan_follows_its_policy_in_every_type() {
+    let table = "k,x\na,1\na, NaN\n";
+    for flags in ["-a count:x", "-a distinct:x", "-a sum:x --type x=int"] {
+        assert_eq!(last_column(&on_file(&format!("-w all {flags}"), table).ok(), b','), ["1", "1"]);
+    }
+    on_file("-w all -a sum:x --type x=int --nan-policy propagate", table)
+        .fails(1, &["line 3", "not a whole number"]);
+}
+
+#[test]
+fn both_zeros_are_one_key() {
+    let out = on_file("-w all -a count --by k --type k=float", "k,x\n0,1\n-0.0,1\n").ok();
+    assert_eq!(last_column(&out, b','), ["1", "2"]);
+}
