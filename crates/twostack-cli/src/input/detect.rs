@@ -25,6 +25,8 @@ pub struct Shape {
     pub skip: (usize, u64),
     /// Whether every wanted column was found. If not, more lines may change the answer.
     pub sure: bool,
+    /// Whether the line above the header would pass for a row of the same table.
+    pub below_a_row: bool,
 }
 
 pub struct Clues<'a> {
@@ -63,7 +65,8 @@ pub fn detect(sample: &[u8], ended: bool, clues: &Clues) -> Option<Shape> {
     let lines = lines(sample, bom, ended);
     let first = lines.first()?.text.trim_ascii();
     let headless = |format, names| {
-        Some(Shape { format, dialect: Dialect::default(), names, skip: (bom, 0), sure: true })
+        let (dialect, skip) = (Dialect::default(), (bom, 0));
+        Some(Shape { format, dialect, names, skip, sure: true, below_a_row: false })
     };
     // A log that is read from the middle starts with half a line.
     let is_object = |line: &Line| line.text.trim_ascii_start().starts_with(b"{");
@@ -113,7 +116,7 @@ fn find_header(
     let mut candidates = Vec::new();
     for &delimiter in delimiters {
         let (mut widths, mut width_of_last) = (Vec::new(), 0);
-        for line in lines.iter().rev() {
+        for (at, line) in lines.iter().enumerate().rev() {
             let mut after = line.text.split(|&byte| byte == delimiter).skip(1).peekable();
             let padded = after.peek().is_some() && after.all(|cell| cell.starts_with(b" "));
             let dialect = Dialect { delimiter: Some(delimiter), padded };
@@ -143,6 +146,11 @@ fn find_header(
                 names,
                 skip: (line.start + len + line_end_len(&rest[len..]), line.index + breaks + 1),
                 sure: found == wanted.len(),
+                below_a_row: lines[..at].last().is_some_and(|above| {
+                    dialect.split(above.text, true, &mut record);
+                    let filled = record.texts().filter(|cell| !cell.trim_ascii().is_empty());
+                    width > 1 && record.cells.len() == width && 2 * filled.count() > width
+                }),
             };
             candidates.push((rank, shape));
             candidates.sort_by_key(|(rank, _)| Reverse(*rank));

@@ -10,7 +10,7 @@ use super::parquet::ParquetReader;
 use super::source::Source;
 use super::text::{MAX_RECORD, Syntax, TextReader, cannot_read, too_long};
 use super::{Reader, Table};
-use crate::error::{Error, Result, quoted};
+use crate::error::{Error, Result, quoted, tell};
 use crate::job::Job;
 use crate::names;
 use crate::record::{Format, Layout};
@@ -70,7 +70,7 @@ pub fn text(source: Source, shape: Shape, job: &Job, layout: &mut Option<Layout>
     if shape.format == Format::Jsonl {
         return json_lines(source, &shape, job, layout);
     }
-    let Shape { format, mut dialect, mut names, mut skip, .. } = shape;
+    let Shape { format, mut dialect, mut names, mut skip, below_a_row, .. } = shape;
     // A rotated log or a piece cut from a file carries on without a header.
     if let Some(first) = layout.as_ref().filter(|first| first.delimiter.is_some())
         && first.names.len() == names.len()
@@ -82,6 +82,13 @@ pub fn text(source: Source, shape: Shape, job: &Job, layout: &mut Option<Layout>
         skip = (if source.pending().starts_with(BOM) { BOM.len() } else { 0 }, 0);
     }
     let order = arrange(&names, format, dialect.delimiter, job, layout)?;
+    if below_a_row && skip.1 > 0 {
+        tell(format_args!(
+            "line {} is taken for the header, and the lines above it, which look like rows, are \
+             left out; if they are rows, check the names of the columns in the flags",
+            skip.1
+        ));
+    }
     let reader = TextReader::new(source, Syntax::Delimited { dialect, header: names }, skip);
     Ok(Table { reader: Reader::Text(reader), order, delimiter: dialect.delimiter })
 }

@@ -209,3 +209,10 @@ fn both_zeros_are_one_key() {
     let out = on_file("-w all -a count --by k --type k=float", "k,x\n0,1\n-0.0,1\n").ok();
     assert_eq!(last_column(&out, b','), ["1", "2"]);
 }
+
+#[test]
+fn a_header_below_what_looks_like_rows_is_told() {
+    on_file("-w 1 -a count --by error", "level,text\nINFO,a\nERROR,b\nINFO,c\n")
+        .fails(0, &["line 3 is taken for the header"]);
+    assert_eq!(on_file("-w 1 -a sum:x", "A title,\nk,x\na,1\n").err, "");
+}
