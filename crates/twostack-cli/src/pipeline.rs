@@ -57,7 +57,7 @@ pub fn run(job: &Job) -> Result<u8> {
         run.inherited = Some((state.habits, state.rows, state.output));
     }
     let outcome = run.read_all();
-    let outcome = run.end(outcome);
+    let outcome = run.end(outcome).or_else(|error| run.draw_if_cut_short(error));
     run.terminal.close();
     outcome
 }
@@ -313,6 +313,17 @@ impl Run<'_> {
         }
         // A signal is the normal end of following, but cuts other runs short.
         Ok(signal.filter(|_| !self.job.args.follow).map_or(0, |signal| 128 + signal))
+    }
+
+    /// A closed pipe is no failure, so it must not leave an old plot, or none.
+    fn draw_if_cut_short(&self, error: Error) -> Result<u8> {
+        if let (Fault::ClosedPipe, Some(stages), Some(_)) =
+            (error.fault, &self.stages, &self.job.args.plot)
+        {
+            stages.sink.draw()?;
+            tell("the output was closed early, so the plot has only the rows read until then");
+        }
+        Err(error)
     }
 
     /// Opens the output although no input had a header, so that it exists and is not stale.

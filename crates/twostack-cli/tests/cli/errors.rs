@@ -104,6 +104,18 @@ fn a_closed_pipe_ends_the_run_quietly() {
 }
 
 #[test]
+fn a_closed_pipe_still_leaves_a_plot() {
+    let folder = Folder::new();
+    folder.write("in", "1\n".repeat(200_000));
+    let mut child = folder.command("in -w 1 -a sum --plot p.svg").spawn().unwrap();
+    drop(child.stdout.take());
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(0));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("only the rows read"));
+    assert!(folder.read("p.svg").contains("polyline"));
+}
+
+#[test]
 fn output_appended_to_the_input_is_refused() {
     let folder = Folder::new();
     folder.write("in", TABLE);
