@@ -125,7 +125,7 @@ impl Hopping {
     pub fn push(
         &mut self,
         item: &Item,
-        position: Option<u64>,
+        position: u64,
         keys: &[usize],
         job: &Job,
         order: &[usize],

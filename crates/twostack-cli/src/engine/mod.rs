@@ -87,8 +87,6 @@ pub struct Engine<'a> {
     order: Vec<usize>,
     /// The position of the next row that the windows take, among those of all keys.
     position: u64,
-    /// Whether any result is a position.
-    numbers_rows: bool,
 }
 
 impl<'a> Engine<'a> {
@@ -105,10 +103,6 @@ impl<'a> Engine<'a> {
             windows: windows.map_err(Error::usage)?,
             order,
             position: job.args.first_row.unwrap_or(0),
-            numbers_rows: job
-                .results
-                .iter()
-                .any(|it| matches!(it.stat.name(), "argmin" | "argmax")),
         })
     }
 
@@ -187,7 +181,7 @@ impl<'a> Engine<'a> {
     /// Puts a row in the windows, and writes what results from it.
     #[inline]
     pub fn push(&mut self, item: &Item, keys: &[usize], sink: &mut Sink) -> Result<()> {
-        let position = Some(self.position).filter(|_| self.numbers_rows);
+        let position = self.position;
         let pushed = match &mut self.windows {
             Windows::Rolling(rolling) => rolling.push(item, position, self.job, &self.order, sink),
             Windows::Hopping(hopping) => {
@@ -230,15 +224,12 @@ impl<'a> Engine<'a> {
 }
 
 #[inline]
-fn row(item: &Item, position: Option<u64>, outcome: &Outcome) -> Row {
+fn row(item: &Item, position: u64, outcome: &Outcome) -> Row {
     let value =
         |slot: usize| item.values.get(slot).map_or(twostack::Value::Missing, |it| it.to_value());
-    let mut row = Row::new(value(outcome.inputs.0));
+    let mut row = Row::new(value(outcome.inputs.0)).numbered(position);
     if let Some(other) = outcome.inputs.1 {
         row = row.other(value(other));
-    }
-    if let Some(position) = position {
-        row = row.numbered(position);
     }
     match item.time {
         Some(time) => row.at(time.to_time()),

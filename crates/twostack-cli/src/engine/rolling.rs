@@ -64,7 +64,7 @@ impl Rolling {
     pub fn push(
         &mut self,
         item: &Item,
-        position: Option<u64>,
+        position: u64,
         job: &Job,
         order: &[usize],
         sink: &mut Sink,

@@ -151,7 +151,7 @@ fn compare(left: &Value, right: &Value) -> Option<Ordering> {
     match (left, right) {
         (Value::Text(left), Value::Text(right)) => Some(left.cmp(right)),
         (Value::Int(left), Value::Int(right)) => Some(left.cmp(right)),
-        _ => number::as_float(left)?.partial_cmp(&number::as_float(right)?),
+        _ => left.to_f64()?.partial_cmp(&right.to_f64()?),
     }
 }
 

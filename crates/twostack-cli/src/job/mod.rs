@@ -67,8 +67,8 @@ impl Job {
         args.output.take_if(|path| paths::is_standard(path));
         let extents = windows::extents(&args)?;
         let every = args.every.as_deref().map(|text| windows::every(text, &args)).transpose()?;
-        let needs_time =
-            extents.iter().any(|extent| extent.is_timed) || matches!(every, Some(Every::Nanos(_)));
+        let needs_time = extents.iter().any(|extent| extent.window.needs_times())
+            || matches!(every, Some(Every::Nanos(_)));
         let mut job = Self {
             wanted: Vec::new(),
             slots: Vec::new(),

@@ -12,7 +12,6 @@ use crate::error::{Error, Result};
 pub struct Extent {
     pub label: String,
     pub window: Window,
-    pub is_timed: bool,
     pub reach: f64,
 }
 
@@ -46,9 +45,8 @@ fn rows(flag: &str, text: &str) -> Result<u64> {
 pub fn extents(args: &Args) -> Result<Vec<Extent>> {
     let mut extents = Vec::new();
     let mut add = |label: &str, window, unit, reach| {
-        let is_timed = !matches!(unit, Unit::Rows);
         let window = with_options(window, unit, args)?;
-        extents.push(Extent { label: label.into(), window, is_timed, reach });
+        extents.push(Extent { label: label.into(), window, reach });
         Ok::<_, Error>(())
     };
     for text in &args.window {

@@ -150,18 +150,6 @@ pub fn write_value(value: &Value, out: &mut Vec<u8>) -> Kind {
     kind
 }
 
-/// A result as a float, for drawing and comparing.
-pub fn as_float(value: &Value) -> Option<f64> {
-    match *value {
-        Value::Float(value) => Some(value),
-        Value::Float32(value) => Some(value.into()),
-        Value::Int(value) => Some(value as f64),
-        Value::UInt(value) => Some(value as f64),
-        Value::Bool(value) => Some(value.into()),
-        _ => None,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

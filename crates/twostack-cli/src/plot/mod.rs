@@ -17,7 +17,6 @@ use crate::convert::{Item, keys};
 use crate::engine::Stamp;
 use crate::error::{Error, Result};
 use crate::job::{Job, Read};
-use crate::parse::number;
 use crate::paths;
 
 /// Keys get panels in the order they appear, until there are this many.
@@ -124,14 +123,14 @@ impl Plot {
 
     pub fn add_values(&mut self, item: &Item) {
         self.add(&item.key, item.time, 1, |source| match source {
-            Source::Slot(slot) => item.values.get(slot).map(|it| number::as_float(&it.to_value())),
+            Source::Slot(slot) => item.values.get(slot).map(|it| it.to_value().to_f64()),
             Source::Result(_) => None,
         });
     }
 
     pub fn add_results(&mut self, key: &[u8], time: Option<Stamp>, results: &[Value]) {
         self.add(key, time, 0, |source| match source {
-            Source::Result(index) => results.get(index).map(number::as_float),
+            Source::Result(index) => results.get(index).map(Value::to_f64),
             Source::Slot(_) => None,
         });
     }
