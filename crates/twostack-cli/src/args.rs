@@ -1,6 +1,6 @@
 //! The flags.
 
-use std::num::NonZeroU64;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum, ValueHint};
@@ -56,6 +56,9 @@ pub struct Args {
     /// Write only matching rows: 'db_max > 85', with <, <=, ==, !=, >=, >, `and`, `or`; repeats
     #[arg(long = "where", value_name = "CONDITION")]
     pub conditions: Vec<String>,
+    /// Most threads to compute on; it has use for two [default: TWOSTACK_THREADS, or every core]
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = threads)]
+    pub threads: Option<NonZeroUsize>,
     /// List the aggregates
     #[arg(long, exclusive = true)]
     pub list_aggregates: bool,
@@ -85,10 +88,6 @@ pub struct Args {
     /// zone that the times name]
     #[arg(long, value_name = "ZONE", help_heading = "Windows")]
     pub tz: Option<String>,
-    /// Most threads to use; the stream runs on one, so any number from 1 up has the same effect
-    #[arg(long, value_name = "N", help_heading = "Windows", allow_negative_numbers = true)]
-    #[arg(value_parser = threads)]
-    pub threads: Option<NonZeroU64>,
     // These two need rows that have not come yet. They are here so that the library can say so.
     #[arg(long, hide = true)]
     pub center: bool,
@@ -176,8 +175,8 @@ impl Type {
     }
 }
 
-fn threads(text: &str) -> Result<NonZeroU64, &'static str> {
-    text.parse().map_err(|_| "use a whole number from 1 up")
+pub fn threads(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.trim().parse().map_err(|_| "use a whole number from 1 up")
 }
 
 fn delimiter(text: &str) -> Result<u8, &'static str> {

@@ -1,5 +1,6 @@
 //! Why a run stops, and how that is told.
 
+use std::cell::{Cell, RefCell};
 use std::fmt::Display;
 use std::io::{self, Write};
 
@@ -65,9 +66,35 @@ impl Error {
     }
 }
 
+thread_local! {
+    /// The notes of this thread, while they are held back.
+    static HELD: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };
+    static HOLDS_ANY: Cell<bool> = const { Cell::new(false) };
+}
+
 /// Writes one line to standard error. If that is closed, there is nobody left to tell.
 pub fn tell(message: impl Display) {
-    let _ = writeln!(io::stderr(), "twostack: {message}");
+    HELD.with_borrow_mut(|held| match held {
+        Some(notes) => {
+            notes.push(message.to_string());
+            HOLDS_ANY.set(true);
+        }
+        None => drop(io::stderr().write_all(format!("twostack: {message}\n").as_bytes())),
+    });
+}
+
+/// Runs `work`, and gives what it would have told.
+pub fn hold_notes<T>(work: impl FnOnce() -> T) -> (T, Vec<String>) {
+    HELD.set(Some(Vec::new()));
+    let result = work();
+    HOLDS_ANY.set(false);
+    (result, HELD.take().unwrap_or_default())
+}
+
+/// Whether [`hold_notes`] has held any back so far.
+#[inline]
+pub fn holds_notes() -> bool {
+    HOLDS_ANY.get()
 }
 
 /// A user's text for a message: in quotes, cut short, and with control characters escaped.

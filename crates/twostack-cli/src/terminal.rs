@@ -9,8 +9,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
-use crate::args::Args;
-use crate::error::{Error, Result, tell};
+use crate::args::{Args, OnError};
+use crate::error::{Error, Fault, Result, tell};
 use crate::paths;
 
 /// How many skipped rows are described.
@@ -18,8 +18,20 @@ const DESCRIBED: u64 = 5;
 /// How long a run must take to get a progress bar.
 const BAR_DELAY: Duration = Duration::from_millis(500);
 
+/// The signal that has asked the run to stop.
+#[derive(Clone)]
+pub struct Signal(Arc<AtomicUsize>);
+
+impl Signal {
+    #[inline]
+    pub fn get(&self) -> Option<u8> {
+        Some(self.0.load(Ordering::Relaxed) as u8).filter(|&number| number != 0)
+    }
+}
+
 pub struct Terminal {
-    signal: Arc<AtomicUsize>,
+    pub signal: Signal,
+    on_error: OnError,
     skipped: u64,
     started: Instant,
     /// The size of all inputs, if a bar is to be shown.
@@ -41,13 +53,8 @@ impl Terminal {
         let finite = !args.follow && args.files.iter().all(|path| path.is_file());
         let total = (io::stderr().is_terminal() && finite && !rows_on_screen)
             .then(|| args.files.iter().map(|path| paths::size(path)).sum());
-        Ok(Self { signal, skipped: 0, started: Instant::now(), total, bar: None })
-    }
-
-    /// The signal that has asked the run to stop.
-    #[inline]
-    pub fn signal(&self) -> Option<u8> {
-        Some(self.signal.load(Ordering::Relaxed) as u8).filter(|&number| number != 0)
+        let (signal, on_error) = (Signal(signal), args.on_error);
+        Ok(Self { signal, on_error, skipped: 0, started: Instant::now(), total, bar: None })
     }
 
     pub fn show_progress(&mut self, bytes_read: impl FnOnce() -> u64) {
@@ -61,7 +68,12 @@ impl Terminal {
         bar.set_position(bytes_read());
     }
 
-    pub fn skip(&mut self, error: &Error) {
+    /// Passes over a bad row if `--on-error` says so, and gives back any other error.
+    #[cold]
+    pub fn skip(&mut self, error: Error) -> Result<()> {
+        if error.fault != Fault::Row || self.on_error == OnError::Stop {
+            return Err(error);
+        }
         self.skipped += 1;
         let describe = || tell(format_args!("skipped {}", error.message));
         match &self.bar {
@@ -69,6 +81,7 @@ impl Terminal {
             Some(bar) => bar.suspend(describe),
             None => describe(),
         }
+        Ok(())
     }
 
     pub fn close(&self) {

@@ -7,7 +7,7 @@ mod times;
 mod zone;
 
 use std::ops::ControlFlow;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use twostack::Value;
@@ -28,13 +28,23 @@ use crate::record::{Format, Kind, Layout, Record};
 /// A row on its way through.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Item {
-    pub file: Rc<str>,
+    pub file: Arc<str>,
     pub record: Record,
     pub time: Option<Stamp>,
     /// The `--by` cells, encoded so that keys sort as their text does.
     pub key: Vec<u8>,
     /// One for each slot of the job.
     pub values: Vec<Datum>,
+}
+
+impl Item {
+    /// Takes the name of the file from `other`.
+    #[inline]
+    pub fn share_file(&mut self, other: &Self) {
+        if !Arc::ptr_eq(&self.file, &other.file) {
+            self.file = other.file.clone();
+        }
+    }
 }
 
 /// The value of a cell. Unlike the library's `Value`, its saved form belongs to the state file.
@@ -47,7 +57,7 @@ pub enum Datum {
 }
 
 impl Datum {
-    #[inline]
+    #[inline(always)]
     pub fn to_value(&self) -> Value {
         match self {
             Self::Missing => Value::Missing,
@@ -88,7 +98,19 @@ pub struct Habits {
     unseen: Vec<usize>,
 }
 
+/// The habits that the output follows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Manner {
+    pub mark: Mark,
+    pub zoned: bool,
+}
+
 impl Habits {
+    #[inline]
+    pub fn manner(&self) -> Manner {
+        Manner { mark: self.mark().unwrap_or(Mark::Point), zoned: self.zoned() }
+    }
+
     /// Whether times are instants, and not readings of a clock in an unknown zone.
     pub fn zoned(&self) -> bool {
         self.times.zoned.unwrap_or(true)
@@ -271,7 +293,7 @@ impl<'a> Converter<'a> {
         error.at(format_args!("{place}, column {}", quoted(&self.names[column])))
     }
 
-    #[inline]
+    #[inline(always)]
     fn stamp(&mut self, record: &Record, column: usize, input: &mut Input) -> Result<Stamp> {
         let stamp = if self.job.args.span.is_empty() {
             self.times.read(record, column, input, &mut self.habits.times).map(Stamp::Nanos)
@@ -290,7 +312,7 @@ impl<'a> Converter<'a> {
         stamp.map_err(|error| self.locate(error, record, column, input))
     }
 
-    #[inline]
+    #[inline(always)]
     fn datum(
         &mut self,
         record: &Record,
@@ -318,6 +340,7 @@ impl<'a> Converter<'a> {
         })
     }
 
+    #[inline(never)]
     fn add_to_key(
         &mut self,
         (column, stated): (usize, Option<Type>),
@@ -341,6 +364,7 @@ impl<'a> Converter<'a> {
     }
 
     /// Rewrites the cells whose type is known, for an output format that has types.
+    #[inline(never)]
     fn retype(&mut self, item: &mut Item, format: Format, input: &mut Input) -> Result<()> {
         for index in 0..self.typed.len() {
             let (column, kind) = self.typed[index];

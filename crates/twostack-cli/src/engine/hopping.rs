@@ -122,6 +122,7 @@ impl Hopping {
         if let Every::Nanos(nanos) = self.every { nanos } else { 0 }
     }
 
+    #[inline(never)]
     pub fn push(
         &mut self,
         item: &Item,

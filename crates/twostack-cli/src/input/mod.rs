@@ -14,7 +14,7 @@ use std::collections::VecDeque;
 use std::io::{self, Seek};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arrow_schema::SchemaRef;
@@ -28,7 +28,7 @@ use self::text::{TextReader, cannot_read};
 use crate::error::{Error, Fault, Result, tell};
 use crate::job::Job;
 use crate::paths;
-use crate::record::{Format, Record, Verbatim};
+use crate::record::{Format, Layout, Record, Verbatim};
 
 /// How long a live input may show only lines that are not its header.
 const TITLE_PATIENCE: Duration = Duration::from_secs(2);
@@ -69,7 +69,7 @@ struct Table {
 }
 
 impl Table {
-    #[inline]
+    #[inline(always)]
     fn next(&mut self, record: &mut Record, wait: Duration) -> Result<Step> {
         let step = match &mut self.reader {
             Reader::Text(reader) => reader.next(record, wait)?,
@@ -90,12 +90,17 @@ impl Table {
     }
 }
 
+/// Where a record is, for a message.
+pub fn place(format: Option<Format>, name: &str, line: u64) -> String {
+    format!("{name}, {} {line}", if format == Some(Format::Parquet) { "row" } else { "line" })
+}
+
 pub struct Input<'a> {
     job: &'a Job,
     queue: VecDeque<PathBuf>,
     /// The input at hand, and the name that messages give it.
     path: PathBuf,
-    pub name: Rc<str>,
+    pub name: Arc<str>,
     /// The input at hand until its header is known, with the time that its first bytes came.
     opening: Option<(Source, Option<Instant>)>,
     table: Option<Table>,
@@ -159,11 +164,10 @@ impl<'a> Input<'a> {
     }
 
     pub fn place(&self, name: &str, line: u64) -> String {
-        let parquet = self.layout().is_some_and(|layout| layout.format == Format::Parquet);
-        format!("{name}, {} {line}", if parquet { "row" } else { "line" })
+        place(self.layout().map(|layout| layout.format), name, line)
     }
 
-    pub fn layout(&self) -> Option<&crate::record::Layout> {
+    pub fn layout(&self) -> Option<&Layout> {
         self.progress.layout.as_ref()
     }
 

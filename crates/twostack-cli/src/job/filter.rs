@@ -128,6 +128,10 @@ impl Filter {
 
     #[inline]
     pub fn passes(&self, values: &[Datum], results: &[Value]) -> bool {
+        self.conditions.is_empty() || self.all_hold(values, results)
+    }
+
+    fn all_hold(&self, values: &[Datum], results: &[Value]) -> bool {
         let value = |operand: &Operand| match operand {
             Operand::Result(index) => results[*index].clone(),
             Operand::Slot(index) => values.get(*index).map_or(Value::Missing, Datum::to_value),

@@ -3,11 +3,14 @@
 pub mod filter;
 mod windows;
 
+use std::num::NonZero;
+use std::{env, thread};
+
 use twostack::{NanPolicy, Stat, Window};
 
 use self::filter::Filter;
 pub use self::windows::Every;
-use crate::args::{Args, Type};
+use crate::args::{self, Args, Type};
 use crate::engine::Lateness;
 use crate::error::{Error, Result, quoted};
 use crate::record::Format;
@@ -32,6 +35,8 @@ pub struct Job {
     pub keeps_nan: bool,
     /// The output format, unless it is to be the input's.
     pub to: Option<Format>,
+    /// The most threads to compute on.
+    pub threads: usize,
 }
 
 /// One value of a row.
@@ -86,6 +91,7 @@ impl Job {
             keeps_nan: args.nan_policy.as_ref().and_then(|it| it.parse().ok())
                 == Some(NanPolicy::Propagate),
             to: output_format(&args)?,
+            threads: threads(&args)?,
             args,
         };
         for text in job.args.agg.clone() {
@@ -244,6 +250,17 @@ impl Job {
         let types = args.types.iter();
         add("type", &mut types.map(|(name, kind)| format!("{name}={}", kind.name())));
         flags
+    }
+}
+
+fn threads(args: &Args) -> Result<usize> {
+    let set = env::var("TWOSTACK_THREADS").ok().filter(|text| !text.is_empty());
+    match (args.threads, set) {
+        (Some(count), _) => Ok(count.get()),
+        (None, Some(text)) => args::threads(&text).map(NonZero::get).map_err(|way_out| {
+            Error::usage(format_args!("TWOSTACK_THREADS is {}; {way_out}", quoted(text)))
+        }),
+        (None, None) => Ok(thread::available_parallelism().map_or(1, NonZero::get)),
     }
 }
 

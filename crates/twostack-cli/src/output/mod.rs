@@ -11,13 +11,12 @@ use self::destination::{Destination, Written};
 use self::parquet::ParquetWriter;
 use self::text::Style;
 use crate::args::Type;
-use crate::convert::{Converter, Habits, Item};
+use crate::convert::{Converter, Item, Manner};
 use crate::engine::Stamp;
 use crate::error::Result;
 use crate::input::{Input, json};
 use crate::job::{Every, Job};
-use crate::parse::number::{self, Mark};
-use crate::parse::time;
+use crate::parse::{number, time};
 use crate::plot::Plot;
 use crate::record::{Format, Kind, Layout, Record};
 
@@ -86,10 +85,10 @@ impl<'a> Sink<'a> {
 
     /// Follows what the input has shown about its decimal mark and its times.
     #[inline]
-    pub fn adopt(&mut self, habits: &Habits) {
-        self.zoned = habits.zoned();
+    pub fn adopt(&mut self, manner: Manner) {
+        self.zoned = manner.zoned;
         match &mut self.writer {
-            Writer::Text { style, .. } => style.mark = habits.mark().unwrap_or(Mark::Point),
+            Writer::Text { style, .. } => style.mark = manner.mark,
             Writer::Parquet(writer) => writer.zoned = self.zoned,
         }
     }

@@ -1,7 +1,7 @@
 //! Open pipes, followed files, signals and kills. Each test waits for a result, never for a time.
 
 use std::fs;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -21,9 +21,13 @@ impl Running {
         self.0.stdin.as_mut().unwrap().write_all(text.as_bytes()).unwrap();
     }
 
-    fn stop(&mut self, signal: &str) -> Option<i32> {
+    fn signal(&self, signal: &str) {
         let kill = format!("kill -{signal} {}", self.0.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
+    fn stop(&mut self, signal: &str) -> Option<i32> {
+        self.signal(signal);
         until("the exit", || self.0.try_wait().unwrap().is_some());
         self.0.wait().unwrap().code()
     }
@@ -59,6 +63,34 @@ fn an_open_pipe_gets_each_result_as_its_row_arrives() {
     await_output(&folder, "k,x,x_sum\na,1,1\n");
     run.send("2\n");
     await_output(&folder, "a,2,3\n");
+}
+
+#[test]
+fn a_flood_on_an_open_pipe_is_answered_to_its_last_row() {
+    let folder = Folder::new();
+    let mut run = Running::start(&folder, "-w all -a sum --threads 2");
+    for (rows, total) in [(50_000, 50_000), (1, 50_001), (30_000, 80_001)] {
+        run.send(&"1\n".repeat(rows));
+        await_output(&folder, &format!("1\t{total}\n"));
+    }
+    assert_eq!(run.stop("INT"), Some(130));
+}
+
+#[test]
+fn a_signal_in_a_flood_leaves_whole_rows_in_order() {
+    let folder = Folder::new();
+    folder.write("in", "1\n".repeat(2_000_000));
+    let mut child = folder.command("in -w all -a sum --threads 2").spawn().unwrap();
+    let (mut stdout, mut out) = (child.stdout.take().unwrap(), String::new());
+    let mut run = Running(child);
+    // The rest does not fit in the pipe, so the run cannot end before the signal comes.
+    stdout.by_ref().take(200_000).read_to_string(&mut out).unwrap();
+    run.signal("TERM");
+    stdout.read_to_string(&mut out).unwrap();
+    assert_eq!(run.0.wait().unwrap().code(), Some(143));
+    let rows = out.lines().count();
+    assert!(rows < 2_000_000);
+    assert!(out == (1..=rows).map(|sum| format!("1\t{sum}\n")).collect::<String>());
 }
 
 #[test]

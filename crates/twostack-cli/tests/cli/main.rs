@@ -8,4 +8,5 @@ mod fuzz;
 mod live;
 mod state;
 mod support;
+mod threads;
 mod windows;

@@ -322,12 +322,3 @@ fn days_are_counted_in_the_zone_of_the_times() {
     pipe(job, table.replacen("Berlin", "Paris", 1)).fails(1, &["line 3", "Europe/Paris", "--tz"]);
     pipe(job, table.replace("Berlin", "Nowhere")).fails(1, &["Europe/Nowhere", "--tz"]);
 }
-
-#[test]
-fn threads_is_checked_and_changes_nothing() {
-    let run = |flags: &str| pipe(&format!("-w 2 -a sum:x {flags}"), LOG);
-    assert_eq!(run("--threads 4").ok(), run("").ok());
-    for count in ["0", "-1", "many"] {
-        run(&format!("--threads {count}")).fails(2, &["--threads", "from 1 up"]);
-    }
-}

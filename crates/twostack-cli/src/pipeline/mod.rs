@@ -3,9 +3,13 @@
 //! A state is saved only between rows, and only once all output before it is on disk. So the read
 //! position, the windows and the length of the output in a state file always belong together.
 
+mod ahead;
+mod flow;
+
 use std::time::{Duration, Instant};
 
-use crate::args::OnError;
+use self::ahead::{Ahead, RUN_UP};
+use self::flow::Flow;
 use crate::convert::{Converter, Habits, Item};
 use crate::engine::{Engine, Stamp};
 use crate::error::{Error, Fault, Result, tell};
@@ -14,6 +18,7 @@ use crate::input::{Input, Step};
 use crate::job::{Every, Job};
 use crate::output::Sink;
 use crate::output::destination::Written;
+use crate::record::Format;
 use crate::state::{State, StateFile};
 use crate::terminal::Terminal;
 use crate::{output, paths, plot};
@@ -27,6 +32,8 @@ const SAVE_INTERVAL: Duration = Duration::from_millis(500);
 const GRACE: Duration = Duration::from_millis(1500);
 /// How long a stopping run goes on with rows already taken from a pipe, which nobody can reread.
 const LAST_CALL: Duration = Duration::from_secs(1);
+/// How many steps pass between looks at whether to show progress or save.
+const CHORES: u32 = 1024;
 
 /// Runs a job to its end, and gives the exit status.
 pub fn run(job: &Job) -> Result<u8> {
@@ -85,6 +92,36 @@ struct Stages<'a> {
     sink: Sink<'a>,
     /// The columns of `--by`.
     keys: Vec<usize>,
+    /// The format of the input.
+    format: Format,
+}
+
+impl<'a> Stages<'a> {
+    /// The converter, and all that comes after it.
+    #[inline]
+    fn split<'run>(
+        &'run mut self,
+        engine: &'run mut Engine<'a>,
+        terminal: &'run mut Terminal,
+    ) -> (&'run mut Converter<'a>, Flow<'run, 'a>) {
+        let Self { converter, sink, keys, format } = self;
+        (converter, Flow { engine, sink, terminal, keys, format: *format })
+    }
+}
+
+/// Takes a step in the input and, if that gives a row, converts it.
+#[inline]
+fn read(
+    input: &mut Input,
+    converter: Option<&mut Converter>,
+    item: &mut Item,
+    wait: Duration,
+) -> Result<Step> {
+    let step = input.next(&mut item.record, wait)?;
+    if let (Step::Row, Some(converter)) = (step, converter) {
+        converter.convert(item, input)?;
+    }
+    Ok(step)
 }
 
 struct Run<'a> {
@@ -113,17 +150,29 @@ impl Run<'_> {
         let mut item = Item::default();
         let (mut wait, mut steps) = (Duration::ZERO, 0_u32);
         let mut stopping: Option<Instant> = None;
+        let (mut ahead, mut streak) = (Ahead::new(self.job), 0_u32);
         loop {
-            if let Some(signal) = self.terminal.signal() {
+            if let Some(signal) = self.terminal.signal.get() {
                 let since = stopping.get_or_insert_with(Instant::now);
                 if !self.input.is_pipe() || wait > Duration::ZERO || since.elapsed() > LAST_CALL {
                     return Ok(Some(signal));
                 }
             }
-            let step = self.input.next(&mut item.record, std::mem::take(&mut wait));
+            let step = match (&mut self.stages, &mut ahead) {
+                (Some(stages), Some(ahead)) if streak >= RUN_UP && stopping.is_none() => {
+                    let (converter, mut flow) = stages.split(&mut self.engine, &mut self.terminal);
+                    steps = CHORES;
+                    ahead.read(&mut self.input, converter, &mut item, &mut flow)?
+                }
+                (stages, _) => {
+                    let converter = stages.as_mut().map(|stages| &mut stages.converter);
+                    read(&mut self.input, converter, &mut item, std::mem::take(&mut wait))
+                }
+            };
+            streak = if matches!(step, Ok(Step::Row)) { streak.saturating_add(1) } else { 0 };
             let outcome = match step {
                 Ok(Step::End) => return Ok(None),
-                Ok(Step::Row) => self.take_row(&mut item),
+                Ok(Step::Row) => self.take_row(&item),
                 Ok(Step::Opened { resumed }) => {
                     item.file = self.input.name.clone();
                     self.open(Some(resumed))
@@ -138,28 +187,17 @@ impl Run<'_> {
                 }
                 Err(error) => Err(error),
             };
-            match outcome {
-                Ok(()) => {}
-                Err(error) if self.skips(&error) => self.changed = true,
-                Err(error) => {
-                    self.input.rewind();
-                    return Err(error);
-                }
+            if let Err(error) = outcome {
+                self.terminal.skip(error).inspect_err(|_| self.input.rewind())?;
+                self.changed = true;
             }
-            steps = steps.wrapping_add(1);
-            if steps % 1024 == 0 {
+            steps += 1;
+            if steps > CHORES {
+                steps = 0;
                 self.terminal.show_progress(|| self.input.bytes_read());
                 self.save_if_due()?;
             }
         }
-    }
-
-    fn skips(&mut self, error: &Error) -> bool {
-        let skips = error.fault == Fault::Row && self.job.args.on_error == OnError::Skip;
-        if skips {
-            self.terminal.skip(error);
-        }
-        skips
     }
 
     /// Prepares for the rows of a new input, if there is one, and opens the output the first time.
@@ -181,54 +219,30 @@ impl Run<'_> {
         }
         let mut sink = Sink::new(self.job, &layout, &self.input, &converter, written.as_ref())?;
         sink.rows = rows;
-        sink.adopt(&converter.habits);
+        sink.adopt(converter.habits.manner());
         let keys = converter.keys.iter().map(|key| key.0).collect();
-        self.stages = Some(Stages { converter, sink, keys });
+        self.stages = Some(Stages { converter, sink, keys, format: layout.format });
         // Saved at once, so that a restart knows which output is this run's.
         self.changed = true;
         self.save_if_due()
     }
 
     #[inline]
-    fn take_row(&mut self, item: &mut Item) -> Result<()> {
-        let Some(Stages { converter, sink, keys }) = &mut self.stages else { return Ok(()) };
+    fn take_row(&mut self, item: &Item) -> Result<()> {
+        let Some(stages) = &mut self.stages else { return Ok(()) };
+        let (converter, mut flow) = stages.split(&mut self.engine, &mut self.terminal);
         self.changed = true;
-        converter.convert(item, &mut self.input)?;
-        sink.adopt(&converter.habits);
+        flow.sink.adopt(converter.habits.manner());
         if self.awaits_zone {
             self.awaits_zone = false;
-            self.engine.default_tz(converter.habits.zone())?;
+            flow.engine.default_tz(converter.habits.zone())?;
         }
-        if !self.engine.reorders() {
-            return self.engine.push(item, keys, sink).map_err(|error| self.locate(error, item));
-        }
-        self.engine.hold(item).map_err(|error| self.locate(error, item))?;
-        self.release(self.engine.newest().map(|newest| self.engine.horizon(newest)))
+        flow.take(item)
     }
 
-    #[cold]
-    fn locate(&self, error: Error, item: &Item) -> Error {
-        error.at(self.input.place(&item.file, item.record.line))
-    }
-
-    /// Passes on the held rows up to `horizon` or, for None, all of them.
     fn release(&mut self, horizon: Option<Stamp>) -> Result<()> {
-        while let Some(Stages { sink, keys, .. }) = &mut self.stages {
-            let Some(item) = self.engine.release(horizon) else {
-                return horizon.map_or(Ok(()), |horizon| self.engine.pass(horizon, sink));
-            };
-            if let Err(error) = self.engine.push(&item, keys, sink) {
-                let mut error = self.locate(error, &item);
-                if !self.skips(&error) {
-                    // The row has left the buffer, and the read position is past it.
-                    if error.fault != Fault::ClosedPipe {
-                        error.fault = Fault::Broken;
-                    }
-                    return Err(error);
-                }
-            }
-        }
-        Ok(())
+        let Some(stages) = &mut self.stages else { return Ok(()) };
+        stages.split(&mut self.engine, &mut self.terminal).1.release(horizon)
     }
 
     /// While no input comes: lets the intervals of `--every` pass, and hands on the output.
