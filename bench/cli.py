@@ -85,7 +85,8 @@ def output_of(*command: str) -> str:
 
 def tools(binary: Path, source: Path, target: Path) -> list[Tool]:
     job = ["-t", "time", "-w", "30s", "-a", "max:db", "-o", str(target)]
-    found = [Tool(output_of(str(binary), "--version"), [str(binary), str(source), *job])]
+    name, command = output_of(str(binary), "--version"), [str(binary), str(source), *job]
+    found = [Tool(name, command), Tool(f"{name}, one thread", [*command, "--threads", "1"])]
     for name, script in [("Polars", POLARS), ("DuckDB", DUCKDB)]:
         command = [sys.executable, "-c", script, str(source), str(target)]
         found.append(Tool(f"{name} {version(name.lower())}", command, prints_its_time=True))
@@ -134,7 +135,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "in.csv"), Path(folder, "out.csv")
         everyone = tools(args.binary, source, target)
-        rounds = [(args.rows, everyone, args.repeats), (10 * args.rows, everyone[:1], 2)]
+        quick = [tool for tool in everyone if tool.command[0] != "mlr"]
+        rounds = [(args.rows, everyone, args.repeats), (10 * args.rows, quick, 2)]
         for rows, entrants, repeats in rounds:
             expected = make_input(source, rows)
             # The tools take turns, so that a slow spell of the machine falls on all of them.

@@ -16,12 +16,12 @@ Examples:
   seq 10 | twostack -w 4 -a sum
   twostack prices.csv --by ticker -w 20 -w 100 -a mean:close --plot prices.svg
   twostack noise.csv -t time -w 30s -a max:db --where 'db_max > 70'
-  twostack flights.csv -t sched -w 1h --by origin -a mean:delay --lateness 8h
+  twostack flights.csv -t sched -w 1h --by origin -a mean:dep_delay --lateness 8h
   tail -f access.jsonl | twostack -t ts -w 5m --by path --every 10s --lateness 5s \\
       -a p99:ms -a users=distinct:user
   twostack app.jsonl --follow -t ts -w 1h -a count --state app.state -o counts.jsonl
 
-Exit status: 0, 1 for bad data or a failed write, 2 for bad usage.";
+Exit status: 0, 1 for bad data or a failed read or write, 2 for bad usage.";
 
 pub const AGGREGATE_NOTES: &str = "
 pNN is a quantile (p99, p99.9), and approx_pNN its sketch.
@@ -56,7 +56,8 @@ pub struct Args {
     /// Write only matching rows: 'db_max > 85', with <, <=, ==, !=, >=, >, `and`, `or`; repeats
     #[arg(long = "where", value_name = "CONDITION")]
     pub conditions: Vec<String>,
-    /// Most threads to compute on; it has use for two [default: TWOSTACK_THREADS, or every core]
+    /// 1 keeps reading and computing on one thread; more allows a second [default: TWOSTACK_THREADS, or
+    /// the number of cores]
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = threads)]
     pub threads: Option<NonZeroUsize>,
     /// List the aggregates

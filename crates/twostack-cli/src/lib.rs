@@ -2,7 +2,7 @@
 //!
 //! A row goes one way: `input` makes a record of it, `convert` reads its time, key and values,
 //! `engine` puts those in order and through the library's windows, and `output` writes the record
-//! with its results. `pipeline` drives them and saves the `state`.
+//! with its results. `pipeline` drives them, on one thread or two, and saves the `state`.
 
 mod args;
 mod convert;

@@ -15,7 +15,8 @@ use crate::error::{Error, Result};
 use crate::input::resume::Progress;
 use crate::job::Job;
 use crate::output::destination::Written;
-use crate::paths;
+use crate::record::Format;
+use crate::{names, paths};
 
 const MAGIC: &[u8] = b"twostack state\n\0";
 const VERSION: u32 = 1;
@@ -30,6 +31,29 @@ pub struct State {
     /// How many rows there have been before `--step` and `--where`.
     pub rows: u64,
     pub output: Option<Written>,
+    /// The values that rows were given for `--where` alone.
+    pub tested: Vec<String>,
+}
+
+impl State {
+    /// Makes the state fit the columns that the job's `--where` reads, or says why it cannot.
+    fn adapt(&mut self, job: &Job) -> std::result::Result<(), &'static str> {
+        if self.engine.holds_rows() && !self.tested.starts_with(&job.tested()) {
+            return Err(
+                "it holds rows back for --lateness, which were read for a --where on other \
+                columns; keep that --where, or first write them with --finish",
+            );
+        }
+        if let Some(layout) = self.input.layout.as_mut().filter(|it| it.format == Format::Jsonl) {
+            for name in &job.wanted {
+                if names::matches(name, &layout.names).is_empty() {
+                    self.habits.expect(layout.names.len());
+                    layout.names.push(name.clone());
+                }
+            }
+        }
+        Ok(())
+    }
 }
 
 pub struct StateFile {
@@ -59,7 +83,7 @@ impl StateFile {
             }
             TryLockError::Error(error) => refuse(&format_args!("cannot lock it: {error}")),
         })?;
-        let state = match File::open(&path).and_then(read) {
+        let mut state = match File::open(&path).and_then(read) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             Err(error) => return Err(refuse(&format_args!("cannot read it: {error}"))),
             // An empty file, as `mktemp` makes, is a place for a state.
@@ -72,6 +96,7 @@ impl StateFile {
                 "it belongs to another job ({flags}); give those flags, or use another file"
             )));
         }
+        state.as_mut().map_or(Ok(()), |state| state.adapt(job)).map_err(|why| refuse(&why))?;
         Ok((Some(Self { path, _lock: lock }), state))
     }
 

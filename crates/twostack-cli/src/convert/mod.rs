@@ -116,6 +116,11 @@ impl Habits {
         self.times.zoned.unwrap_or(true)
     }
 
+    /// Notes a column of JSON that no line has had so far.
+    pub fn expect(&mut self, column: usize) {
+        self.unseen.push(column);
+    }
+
     /// The time of arrival of a row that comes now.
     pub fn now(&mut self) -> i128 {
         self.times.now()
@@ -193,12 +198,17 @@ impl<'a> Converter<'a> {
         let is_number = |read| matches!(read, Read::As(Type::Float | Type::Int));
         let numeric = slots.iter().filter(|slot| is_number(slot.1)).filter_map(|slot| slot.0);
         let numeric = numeric.chain(time.filter(|_| !job.args.span.is_empty())).collect();
-        let unseen = job.wanted.iter().filter(|_| is_json).map(find).collect::<Result<_>>()?;
+        let fields: Vec<_> =
+            job.wanted.iter().filter(|_| is_json).map(find).collect::<Result<_>>()?;
+        let mut habits =
+            habits.unwrap_or_else(|| Habits { unseen: fields.clone(), ..Habits::default() });
+        // The `--where` of an earlier run may have wanted others.
+        habits.unseen.retain(|column| fields.contains(column));
         let to = job.to.unwrap_or(layout.format);
         let has_types = to == Format::Parquet || to == Format::Jsonl && !is_json;
         Ok(Self {
             job,
-            habits: habits.unwrap_or(Habits { unseen, ..Habits::default() }),
+            habits,
             names: layout.names.clone(),
             time,
             keys,

@@ -72,6 +72,12 @@ pub struct Saved {
     position: u64,
 }
 
+impl Saved {
+    pub fn holds_rows(&self) -> bool {
+        !self.reorder.is_empty()
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 enum SavedWindows {
     Rolling(Vec<Vec<u8>>),

@@ -7,6 +7,7 @@ use encoding_rs::WINDOWS_1252;
 use super::delimited::{Dialect, Split, line_end_len, line_len};
 use crate::names;
 use crate::parse::number::{self, Mark};
+use crate::parse::time::{self, Order};
 use crate::record::{Format, Record};
 
 pub const BOM: &[u8] = "\u{feff}".as_bytes();
@@ -113,7 +114,9 @@ fn find_header(
     wanted: &[String],
 ) -> Option<Shape> {
     let mut record = Record::default();
-    let mut candidates = Vec::new();
+    let mut best = None;
+    // The lines that some delimiter so far makes the header of a table.
+    let mut table_lines = Vec::new();
     for &delimiter in delimiters {
         let (mut widths, mut width_of_last) = (Vec::new(), 0);
         for (at, line) in lines.iter().enumerate().rev() {
@@ -132,11 +135,13 @@ fn find_header(
             width_of_last = if width_of_last == 0 { width } else { width_of_last };
 
             let found = wanted.iter().filter(|name| !names::matches(name, &names).is_empty());
-            let found = found.count();
+            // The header `a,b` is no single column, even if a flag names one so.
+            let found = if width == 1 && table_lines.contains(&at) { 0 } else { found.count() };
             // Without names to go by, a line of data must not pass for a header, as `1,5` would
             // below the header of a single column.
             let words = record.texts().all(|cell| number::plain(cell.trim_ascii()).is_none());
             let table = width > 1 && (words || found > 0);
+            table_lines.extend((table && fits).then_some(at));
             let filled = names.iter().filter(|name| !name.is_empty()).count();
             let rank =
                 (found, table && fits, table, 2 * filled > width, Reverse(line.index), width);
@@ -152,12 +157,21 @@ fn find_header(
                     width > 1 && record.cells.len() == width && 2 * filled.count() > width
                 }),
             };
-            candidates.push((rank, shape));
-            candidates.sort_by_key(|(rank, _)| Reverse(*rank));
-            candidates.truncate(1);
+            if best.as_ref().is_none_or(|(best, _)| rank > *best) {
+                best = Some((rank, shape));
+            }
         }
     }
-    candidates.pop().map(|(_, shape)| shape)
+    best.map(|(_, shape)| shape)
+}
+
+/// Whether the names of a header are all numbers or times, as in a table that has none.
+pub fn looks_like_a_row(names: &[String]) -> bool {
+    let is_value = |text: &str| {
+        let text = text.trim().as_bytes();
+        number::plain(text).is_some() || time::parse(text, Order::DayFirst, false).is_some()
+    };
+    names.iter().all(|name| name.split([',', ';', '\t', '|']).all(is_value))
 }
 
 fn name(cell: &[u8]) -> String {

@@ -89,6 +89,13 @@ pub fn text(source: Source, shape: Shape, job: &Job, layout: &mut Option<Layout>
             skip.1
         ));
     }
+    if skip.1 > 0 && detect::looks_like_a_row(&names) {
+        tell(format_args!(
+            "line {} is taken for the header, although it looks like a row; if it is one, put a \
+             line of column names above it",
+            skip.1
+        ));
+    }
     let reader = TextReader::new(source, Syntax::Delimited { dialect, header: names }, skip);
     Ok(Table { reader: Reader::Text(reader), order, delimiter: dialect.delimiter })
 }

@@ -99,6 +99,11 @@ impl Filter {
             Token::Text(text) => return Ok(Operand::Constant(text.into())),
             Token::Operator(_) => return Err(Error::usage(SYNTAX)),
             Token::Word(word) => match constant(word) {
+                Some(Value::Float(value)) if value.is_nan() => {
+                    return Err(Error::usage(
+                        "no comparison with NaN holds; `x == x` keeps the rows that have a number",
+                    ));
+                }
                 Some(value) => return Ok(Operand::Constant(value)),
                 None if word.starts_with(|c: char| c.is_ascii_digit()) && word.contains(',') => {
                     return Err(Error::usage("write numbers with a decimal point and no commas"));

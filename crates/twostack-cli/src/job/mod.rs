@@ -171,7 +171,7 @@ impl Job {
     /// What `--type` says of a column, or of the only one.
     pub fn stated_type(&self, column: Option<&str>) -> Option<Type> {
         let types = &self.args.types;
-        let Some(column) = column else { return types.first().map(|(_, stated)| *stated) };
+        let Some(column) = column else { return types.last().map(|(_, stated)| *stated) };
         let typed: Vec<String> = types.iter().map(|(name, _)| name.clone()).collect();
         names::matches(column, &typed).last().map(|&index| types[index].1)
     }
@@ -211,12 +211,32 @@ impl Job {
         })
     }
 
+    /// Describes the slots that `--where` alone reads, which come after those of the results.
+    pub fn tested(&self) -> Vec<String> {
+        let inputs = self.results.iter().flat_map(|it| [Some(it.inputs.0), it.inputs.1]);
+        let first = inputs.flatten().max().map_or(0, |last| last + 1);
+        let describe = |slot: &Slot| {
+            let kind = if let Read::As(kind) = slot.read { kind.name() } else { "" };
+            format!("{}={kind}", slot.column.as_deref().unwrap_or_default())
+        };
+        self.slots[first..].iter().map(describe).collect()
+    }
+
     pub fn result_names(&self) -> Vec<String> {
         self.results.iter().map(|result| result.name.clone()).collect()
     }
 
     /// Says that `columns` lacks a wanted one. One from `--where` may be a misspelt result.
     pub fn unknown_column(&self, wanted: &str, columns: &[String]) -> String {
+        if wanted.contains(',')
+            && wanted.split(',').all(|part| !names::matches(part, columns).is_empty())
+        {
+            return format!(
+                "there is no column {}; give each column a flag of its own or, if that is the \
+                 one name in the header, put it in quotes there",
+                quoted(wanted)
+            );
+        }
         let in_condition = self.args.conditions.iter().any(|text| text.contains(wanted));
         let results = if in_condition { self.result_names() } else { Vec::new() };
         names::unknown(wanted, &[&results, columns].concat())

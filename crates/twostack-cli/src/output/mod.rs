@@ -4,6 +4,8 @@ pub mod destination;
 mod parquet;
 mod text;
 
+use std::collections::HashSet;
+
 use arrow_schema::{DataType, Field, TimeUnit};
 use twostack::Value;
 
@@ -13,7 +15,7 @@ use self::text::Style;
 use crate::args::Type;
 use crate::convert::{Converter, Item, Manner};
 use crate::engine::Stamp;
-use crate::error::Result;
+use crate::error::{Error, Result, quoted};
 use crate::input::{Input, json};
 use crate::job::{Every, Job};
 use crate::parse::{number, time};
@@ -53,6 +55,9 @@ impl<'a> Sink<'a> {
         let (mut names, types) = columns(job, layout, input, converter);
         if let Some(taken) = job.results.iter().find(|result| names.contains(&result.name)) {
             return Err(json::name_taken(&taken.name));
+        }
+        if matches!(format, Format::Jsonl | Format::Parquet) {
+            check_unique(&names)?;
         }
         let shown = names.len();
         names.extend(job.result_names());
@@ -194,6 +199,18 @@ impl Writer {
             Self::Parquet(writer) => writer.write(record, results, to),
         }
     }
+}
+
+/// Readers of JSON and Parquet would drop one of two columns with the same name, or fail.
+fn check_unique(names: &[String]) -> Result<()> {
+    let mut seen = HashSet::new();
+    names.iter().find(|&name| !seen.insert(name)).map_or(Ok(()), |name| {
+        Err(Error::usage(format_args!(
+            "two columns would be called {}, which JSON Lines and Parquet cannot hold; rename one \
+             in the input, or use --to csv",
+            quoted(name)
+        )))
+    })
 }
 
 /// The columns that stand before the results, and the Parquet types of those that have one.

@@ -48,7 +48,8 @@ impl Ahead {
         (may_overshoot && job.threads > 1).then(|| Self { spare: Vec::new() })
     }
 
-    /// Puts a stretch of rows through `flow`, and then does as [`read`] does.
+    /// Puts a stretch of rows through `flow`, and then does as [`read`] does. The outer error is
+    /// that of `flow`, and the inner result is that of the step after the stretch.
     pub fn read(
         &mut self,
         input: &mut Input,

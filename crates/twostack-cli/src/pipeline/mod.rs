@@ -32,8 +32,6 @@ const SAVE_INTERVAL: Duration = Duration::from_millis(500);
 const GRACE: Duration = Duration::from_millis(1500);
 /// How long a stopping run goes on with rows already taken from a pipe, which nobody can reread.
 const LAST_CALL: Duration = Duration::from_secs(1);
-/// How many steps pass between looks at whether to show progress or save.
-const CHORES: u32 = 1024;
 
 /// Runs a job to its end, and gives the exit status.
 pub fn run(job: &Job) -> Result<u8> {
@@ -161,7 +159,7 @@ impl Run<'_> {
             let step = match (&mut self.stages, &mut ahead) {
                 (Some(stages), Some(ahead)) if streak >= RUN_UP && stopping.is_none() => {
                     let (converter, mut flow) = stages.split(&mut self.engine, &mut self.terminal);
-                    steps = CHORES;
+                    streak = 0;
                     ahead.read(&mut self.input, converter, &mut item, &mut flow)?
                 }
                 (stages, _) => {
@@ -191,9 +189,8 @@ impl Run<'_> {
                 self.terminal.skip(error).inspect_err(|_| self.input.rewind())?;
                 self.changed = true;
             }
-            steps += 1;
-            if steps > CHORES {
-                steps = 0;
+            steps = steps.wrapping_add(1);
+            if steps % 1024 == 0 {
                 self.terminal.show_progress(|| self.input.bytes_read());
                 self.save_if_due()?;
             }
@@ -207,8 +204,9 @@ impl Run<'_> {
         }
         let Some(layout) = self.input.layout().cloned() else { return Ok(()) };
         let mut columns = self.input.json_paths();
-        columns.retain(|path| !layout.names.contains(path));
-        self.job.check_names(&[columns, layout.names.clone()].concat())?;
+        let shown = &layout.names[..layout.shown];
+        columns.retain(|path| !shown.contains(path));
+        self.job.check_names(&[&columns, shown].concat())?;
         let (habits, rows, written) = match self.inherited.take() {
             Some((habits, rows, written)) => (Some(habits), rows, written),
             None => (None, 0, None),
@@ -295,6 +293,7 @@ impl Run<'_> {
             habits: stages.converter.habits.clone(),
             engine: self.engine.save(),
             rows: stages.sink.rows,
+            tested: self.job.tested(),
         })
     }
 

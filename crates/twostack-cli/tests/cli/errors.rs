@@ -18,6 +18,8 @@ fn bad_usage_names_the_cause_and_writes_nothing() {
         ("-w 2 -a sum:price -a sum:price", "two results"),
         ("-w 2 -a sum:price --where price_sun>1", "did you mean \"price_sum\""),
         ("-w 2 -a sum:price --where price_sum", "comparisons"),
+        ("-w 2 -a sum:price --where price!=nan", "NaN"),
+        ("-w 2 -a sum:t,price", "a flag of its own"),
         ("-w 2 -a sum:price --type price=text", "needs numbers"),
         ("-w 4 -a sum:price --center", "center"),
         ("-w 30s -a sum:price", "--time"),
@@ -30,6 +32,32 @@ fn bad_usage_names_the_cause_and_writes_nothing() {
         assert_eq!(on_file(flags, TABLE).fails(2, &[word]), "", "{flags}");
     }
     on_file("-w 2 -a sum:req.mss", "{\"req\":{\"ms\":1}}\n").fails(2, &["did you mean \"req.ms\""]);
+}
+
+#[test]
+fn two_columns_of_one_name_are_refused_where_one_would_be_lost() {
+    for to in ["jsonl", "parquet"] {
+        on_file(&format!("-w 1 -a sum:x --to {to}"), "a,a,x\n1,2,3\n").fails(2, &["\"a\""]);
+        let job = format!("-w 1 --every 1 --by rows -a sum:x --to {to}");
+        on_file(&job, "rows,x\na,3\n").fails(2, &["two columns"]);
+    }
+    assert_eq!(on_file("-w 1 -a sum:x", "a,a,x\n1,2,3\n").ok(), "a,a,x,x_sum\n1,2,3,3\n");
+}
+
+#[test]
+fn two_columns_are_not_read_as_one_with_a_decimal_comma() {
+    on_file("-w 1 -a sum:a,b", "a,b\n1,5\n").fails(2, &["a flag of its own"]);
+    for table in ["\"a,b\"\n1.5\n", "a,b\n1.5\n"] {
+        assert_eq!(last_column(&on_file("-w 1 -a sum:a,b", table).ok(), b','), ["1.5"]);
+    }
+}
+
+#[test]
+fn a_header_that_looks_like_a_row_is_told_of() {
+    for table in ["1,2,3\n4,5,6\n", "2025-03-13 10:00;7\n2025-03-13 10:01;8\n"] {
+        on_file("-w 1 -a count", table).fails(0, &["line 1", "looks like a row"]);
+    }
+    assert_eq!(on_file("-w 1 -a sum:2024", "country,2024\na,1\n").err, "");
 }
 
 #[test]

@@ -128,6 +128,27 @@ fn a_parquet_file_is_read_once_and_never_overwritten() {
 }
 
 #[test]
+fn held_rows_are_never_tested_on_the_values_of_another_column() {
+    let folder = Folder::new();
+    let job = format!("{SUM} -t t --time-format s --lateness 1h");
+    let run = |flags: &str| folder.pipe(&format!("{job} {flags}"), "t,a,b,x\n1,1,0,5\n");
+    run("--where a>5").ok();
+    run("--where b>0 --finish").fails(2, &["--where", "--finish"]);
+    assert_eq!(sums(&run("--where a>0 --finish").ok()), "5 10");
+    assert_eq!(sums(&run("--where b==0 --finish").ok()), "15");
+}
+
+#[test]
+fn a_later_run_may_test_other_fields_of_json() {
+    let folder = Folder::new();
+    let run = |flags: &str| folder.pipe(&format!("{SUM} {flags}"), "{\"k\":1,\"x\":1}\n");
+    run("").ok();
+    run("--where typo==1").fails(2, &["no column \"typo\""]);
+    let out = run("--where k==1").ok();
+    assert!(out.starts_with("{\"k\":1,\"x\":1,\"x_sum\":"), "{out}");
+}
+
+#[test]
 fn a_state_that_does_not_fit_is_refused_and_untouched() {
     let folder = Folder::new();
     folder.pipe(SUM, "x\n1\n").ok();

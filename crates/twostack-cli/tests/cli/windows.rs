@@ -118,6 +118,7 @@ fn a_loose_match_never_hides_the_column_that_is_named_exactly() {
 fn the_last_type_of_a_column_counts() {
     let out = on_file("-w 1 -a count --type x=int --type x=text --to jsonl", "x\n07\n").ok();
     assert_eq!(out, "{\"x\":\"07\",\"count\":1}\n");
+    assert_eq!(pipe("-w 1 -a sum --type value=int --type value=float", "0.5\n").ok(), "0.5\t0.5\n");
 }
 
 #[test]
