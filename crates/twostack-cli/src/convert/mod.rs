@@ -57,7 +57,7 @@ pub enum Datum {
 }
 
 impl Datum {
-    #[inline(always)]
+    #[inline]
     pub fn to_value(&self) -> Value {
         match self {
             Self::Missing => Value::Missing,
@@ -303,7 +303,7 @@ impl<'a> Converter<'a> {
         error.at(format_args!("{place}, column {}", quoted(&self.names[column])))
     }
 
-    #[inline(always)]
+    #[inline]
     fn stamp(&mut self, record: &Record, column: usize, input: &mut Input) -> Result<Stamp> {
         let stamp = if self.job.args.span.is_empty() {
             self.times.read(record, column, input, &mut self.habits.times).map(Stamp::Nanos)
@@ -322,7 +322,7 @@ impl<'a> Converter<'a> {
         stamp.map_err(|error| self.locate(error, record, column, input))
     }
 
-    #[inline(always)]
+    #[inline]
     fn datum(
         &mut self,
         record: &Record,
@@ -350,7 +350,6 @@ impl<'a> Converter<'a> {
         })
     }
 
-    #[inline(never)]
     fn add_to_key(
         &mut self,
         (column, stated): (usize, Option<Type>),
@@ -374,7 +373,6 @@ impl<'a> Converter<'a> {
     }
 
     /// Rewrites the cells whose type is known, for an output format that has types.
-    #[inline(never)]
     fn retype(&mut self, item: &mut Item, format: Format, input: &mut Input) -> Result<()> {
         for index in 0..self.typed.len() {
             let (column, kind) = self.typed[index];

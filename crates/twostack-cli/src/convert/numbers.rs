@@ -90,7 +90,7 @@ impl Numbers {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn read(
         &self,
         record: &Record,
@@ -113,10 +113,7 @@ impl Numbers {
             }
             _ => number::float(text, mark).map(Datum::Float),
         };
-        match datum {
-            Some(datum) => Ok(datum),
-            None => self.not_a_number(text, kind, mark),
-        }
+        datum.map_or_else(|| self.not_a_number(text, kind, mark), Ok)
     }
 
     /// The mark to read `text` with, in a file that has not shown its own yet.

@@ -108,7 +108,7 @@ impl<'a> Times<'a> {
     }
 
     /// Nanoseconds since 1970. Under `--tz`, [`Self::settle`] has the last word.
-    #[inline(always)]
+    #[inline]
     pub fn read(
         &mut self,
         record: &Record,

@@ -122,7 +122,6 @@ impl Hopping {
         if let Every::Nanos(nanos) = self.every { nanos } else { 0 }
     }
 
-    #[inline(never)]
     pub fn push(
         &mut self,
         item: &Item,

@@ -6,7 +6,7 @@ mod rolling;
 
 use serde::{Deserialize, Serialize};
 use twostack::live::Row;
-use twostack::{Duration, ErrorKind, Time, Value};
+use twostack::{Duration, ErrorKind, Time};
 
 use self::hopping::Hopping;
 use self::reorder::Reorder;
@@ -229,23 +229,17 @@ impl<'a> Engine<'a> {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn row(item: &Item, position: u64, outcome: &Outcome) -> Row {
-    let mut row = Row::new(value(item, outcome.inputs.0)).numbered(position);
+    let value =
+        |slot: usize| item.values.get(slot).map_or(twostack::Value::Missing, |it| it.to_value());
+    let mut row = Row::new(value(outcome.inputs.0)).numbered(position);
     if let Some(other) = outcome.inputs.1 {
-        row = row.other(value(item, other));
+        row = row.other(value(other));
     }
     match item.time {
         Some(time) => row.at(time.to_time()),
         None => row,
-    }
-}
-
-#[inline(always)]
-fn value(item: &Item, slot: usize) -> Value {
-    match item.values.get(slot) {
-        Some(datum) => datum.to_value(),
-        None => Value::Missing,
     }
 }
 

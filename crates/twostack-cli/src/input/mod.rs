@@ -69,7 +69,7 @@ struct Table {
 }
 
 impl Table {
-    #[inline(always)]
+    #[inline]
     fn next(&mut self, record: &mut Record, wait: Duration) -> Result<Step> {
         let step = match &mut self.reader {
             Reader::Text(reader) => reader.next(record, wait)?,

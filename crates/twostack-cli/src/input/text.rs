@@ -185,13 +185,13 @@ impl TextReader {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn consume_record(&mut self, len: usize, breaks: u64) {
         let end = line_end_len(&self.source.pending()[len..]);
         self.consume(len + end, breaks + u64::from(end > 0));
     }
 
-    #[inline(always)]
+    #[inline]
     fn consume(&mut self, bytes: usize, lines: u64) {
         if self.head.len() < HEAD {
             let room = HEAD - self.head.len();

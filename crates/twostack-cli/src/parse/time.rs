@@ -59,7 +59,7 @@ pub struct LastMinute {
 
 impl LastMinute {
     /// The same as [`parse`], for text that starts with a year.
-    #[inline(always)]
+    #[inline]
     pub fn parse(&mut self, text: &[u8]) -> Option<Clock> {
         let Some((before, seconds, after)) = split_at_seconds(text) else {
             return parse(text, Order::DayFirst, false);
@@ -74,17 +74,16 @@ impl LastMinute {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn split_at_seconds(text: &[u8]) -> Option<(&[u8; 17], i128, &[u8])> {
-    let (
-        before @ [.., b'T' | b' ', _, _, b':', _, _, b':'],
-        [tens @ b'0'..=b'5', ones @ b'0'..=b'9', rest @ ..],
-    ) = text.split_first_chunk::<17>()?
+    let (before @ [.., b'T' | b' ', _, _, b':', _, _, b':'], rest) =
+        text.split_first_chunk::<17>()?
     else {
         return None;
     };
     let mut rest = Scanner(rest);
-    let nanos = u64::from((tens - b'0') * 10 + (ones - b'0')) * 1_000_000_000 + rest.fraction()?;
+    let nanos =
+        rest.number(2, 2).filter(|&second| second < 60)? * 1_000_000_000 + rest.fraction()?;
     // At 24:00, any second but the first is wrong.
     (before[11..13] != *b"24").then_some((before, nanos.into(), rest.0))
 }
