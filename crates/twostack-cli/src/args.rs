@@ -1,6 +1,6 @@
 //! The flags.
 
-use std::num::NonZeroU64;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum, ValueHint};
@@ -16,12 +16,12 @@ Examples:
   seq 10 | twostack -w 4 -a sum
   twostack prices.csv --by ticker -w 20 -w 100 -a mean:close --plot prices.svg
   twostack noise.csv -t time -w 30s -a max:db --where 'db_max > 70'
-  twostack flights.csv -t sched -w 1h --by origin -a mean:delay --lateness 8h
+  twostack flights.csv -t sched -w 1h --by origin -a mean:dep_delay --lateness 8h
   tail -f access.jsonl | twostack -t ts -w 5m --by path --every 10s --lateness 5s \\
       -a p99:ms -a users=distinct:user
   twostack app.jsonl --follow -t ts -w 1h -a count --state app.state -o counts.jsonl
 
-Exit status: 0, 1 for bad data or a failed write, 2 for bad usage.";
+Exit status: 0, 1 for bad data or a failed read or write, 2 for bad usage.";
 
 pub const AGGREGATE_NOTES: &str = "
 pNN is a quantile (p99, p99.9), and approx_pNN its sketch.
@@ -56,6 +56,10 @@ pub struct Args {
     /// Write only matching rows: 'db_max > 85', with <, <=, ==, !=, >=, >, `and`, `or`; repeats
     #[arg(long = "where", value_name = "CONDITION")]
     pub conditions: Vec<String>,
+    /// 1 keeps reading and computing on one thread; more allows a second [default: TWOSTACK_THREADS, or
+    /// the number of cores]
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = threads)]
+    pub threads: Option<NonZeroUsize>,
     /// List the aggregates
     #[arg(long, exclusive = true)]
     pub list_aggregates: bool,
@@ -85,10 +89,6 @@ pub struct Args {
     /// zone that the times name]
     #[arg(long, value_name = "ZONE", help_heading = "Windows")]
     pub tz: Option<String>,
-    /// Most threads to use; the stream runs on one, so any number from 1 up has the same effect
-    #[arg(long, value_name = "N", help_heading = "Windows", allow_negative_numbers = true)]
-    #[arg(value_parser = threads)]
-    pub threads: Option<NonZeroU64>,
     // These two need rows that have not come yet. They are here so that the library can say so.
     #[arg(long, hide = true)]
     pub center: bool,
@@ -176,8 +176,8 @@ impl Type {
     }
 }
 
-fn threads(text: &str) -> Result<NonZeroU64, &'static str> {
-    text.parse().map_err(|_| "use a whole number from 1 up")
+pub fn threads(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.trim().parse().map_err(|_| "use a whole number from 1 up")
 }
 
 fn delimiter(text: &str) -> Result<u8, &'static str> {

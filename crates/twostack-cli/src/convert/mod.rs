@@ -7,7 +7,7 @@ mod times;
 mod zone;
 
 use std::ops::ControlFlow;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use twostack::Value;
@@ -28,13 +28,23 @@ use crate::record::{Format, Kind, Layout, Record};
 /// A row on its way through.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Item {
-    pub file: Rc<str>,
+    pub file: Arc<str>,
     pub record: Record,
     pub time: Option<Stamp>,
     /// The `--by` cells, encoded so that keys sort as their text does.
     pub key: Vec<u8>,
     /// One for each slot of the job.
     pub values: Vec<Datum>,
+}
+
+impl Item {
+    /// Takes the name of the file from `other`.
+    #[inline]
+    pub fn share_file(&mut self, other: &Self) {
+        if !Arc::ptr_eq(&self.file, &other.file) {
+            self.file = other.file.clone();
+        }
+    }
 }
 
 /// The value of a cell. Unlike the library's `Value`, its saved form belongs to the state file.
@@ -88,10 +98,27 @@ pub struct Habits {
     unseen: Vec<usize>,
 }
 
+/// The habits that the output follows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Manner {
+    pub mark: Mark,
+    pub zoned: bool,
+}
+
 impl Habits {
+    #[inline]
+    pub fn manner(&self) -> Manner {
+        Manner { mark: self.mark().unwrap_or(Mark::Point), zoned: self.zoned() }
+    }
+
     /// Whether times are instants, and not readings of a clock in an unknown zone.
     pub fn zoned(&self) -> bool {
         self.times.zoned.unwrap_or(true)
+    }
+
+    /// Notes a column of JSON that no line has had so far.
+    pub fn expect(&mut self, column: usize) {
+        self.unseen.push(column);
     }
 
     /// The time of arrival of a row that comes now.
@@ -153,7 +180,8 @@ impl<'a> Converter<'a> {
         let time = job.args.time.as_ref().map(find).transpose()?;
 
         let mut typed = Vec::new();
-        for (name, stated) in &job.args.types {
+        // Of two for one column, the last counts.
+        for (name, stated) in job.args.types.iter().rev() {
             typed.push((find(name)?, *stated));
         }
         let keeps_text = keys.iter().filter(|_| !is_json).map(|&(column, _)| (column, Type::Text));
@@ -170,12 +198,17 @@ impl<'a> Converter<'a> {
         let is_number = |read| matches!(read, Read::As(Type::Float | Type::Int));
         let numeric = slots.iter().filter(|slot| is_number(slot.1)).filter_map(|slot| slot.0);
         let numeric = numeric.chain(time.filter(|_| !job.args.span.is_empty())).collect();
-        let unseen = job.wanted.iter().filter(|_| is_json).map(find).collect::<Result<_>>()?;
+        let fields: Vec<_> =
+            job.wanted.iter().filter(|_| is_json).map(find).collect::<Result<_>>()?;
+        let mut habits =
+            habits.unwrap_or_else(|| Habits { unseen: fields.clone(), ..Habits::default() });
+        // The `--where` of an earlier run may have wanted others.
+        habits.unseen.retain(|column| fields.contains(column));
         let to = job.to.unwrap_or(layout.format);
         let has_types = to == Format::Parquet || to == Format::Jsonl && !is_json;
         Ok(Self {
             job,
-            habits: habits.unwrap_or(Habits { unseen, ..Habits::default() }),
+            habits,
             names: layout.names.clone(),
             time,
             keys,
@@ -183,7 +216,7 @@ impl<'a> Converter<'a> {
             typed,
             retypes_for: has_types.then_some(to),
             lookalikes: keys::Lookalikes::default(),
-            numbers: Numbers::new(numeric, job.args.decimal),
+            numbers: Numbers::new(numeric, job),
             times: Times::new(job)?,
             column_zone: None,
             paths: Vec::new(),
@@ -299,8 +332,7 @@ impl<'a> Converter<'a> {
     ) -> Result<Datum> {
         let (text, kind) = record.get(column);
         let is_label = || {
-            let propagates = self.job.args.nan_policy.as_deref() == Some("propagate");
-            let nan = text.eq_ignore_ascii_case(b"nan") && !propagates;
+            let nan = number::is_nan(text) && !self.job.keeps_nan;
             kind != Kind::Plain || !number::is_missing(text) && !nan
         };
         Ok(match (read, kind) {
@@ -328,7 +360,11 @@ impl<'a> Converter<'a> {
         let mut number = Vec::new();
         let (mut text, mut kind) = record.get(column);
         if let Some(stated @ (Type::Int | Type::Float)) = stated {
-            let value = self.datum(record, column, Read::As(stated), input)?.to_value();
+            let value = match self.datum(record, column, Read::As(stated), input)? {
+                // -0 and 0 are one key.
+                Datum::Float(value) => Value::Float(value + 0.0),
+                other => other.to_value(),
+            };
             kind = number::write_value(&value, &mut number);
             text = &number;
         }

@@ -17,6 +17,8 @@ pub struct Filter {
     conditions: Vec<Condition>,
     /// The results that the conditions name. None of them may be missing.
     results: Vec<usize>,
+    /// The names that were taken for results although they are spelled otherwise.
+    pub loose: Vec<String>,
 }
 
 /// Alternatives, each of which is comparisons that must all hold.
@@ -78,7 +80,14 @@ impl Filter {
             ">" => Ordering::is_gt,
             _ => return Err(Error::usage(SYNTAX)),
         };
-        let textual = matches!(left, Token::Text(_)) || matches!(right, Token::Text(_));
+        let is_text_column = |token: &Token| match *token {
+            Token::Word(name) | Token::Name(name) => {
+                job.stated_type(Some(name)) == Some(Type::Text)
+            }
+            _ => false,
+        };
+        let textual = matches!((left, right), (Token::Text(_), _) | (_, Token::Text(_)))
+            || is_text_column(left) && is_text_column(right);
         match (self.operand(left, textual, job)?, self.operand(right, textual, job)?) {
             (Operand::Constant(_), Operand::Constant(_)) => Err(Error::usage(SYNTAX)),
             (left, right) => Ok(Comparison { left, holds, right }),
@@ -90,6 +99,11 @@ impl Filter {
             Token::Text(text) => return Ok(Operand::Constant(text.into())),
             Token::Operator(_) => return Err(Error::usage(SYNTAX)),
             Token::Word(word) => match constant(word) {
+                Some(Value::Float(value)) if value.is_nan() => {
+                    return Err(Error::usage(
+                        "no comparison with NaN holds; `x == x` keeps the rows that have a number",
+                    ));
+                }
                 Some(value) => return Ok(Operand::Constant(value)),
                 None if word.starts_with(|c: char| c.is_ascii_digit()) && word.contains(',') => {
                     return Err(Error::usage("write numbers with a decimal point and no commas"));
@@ -99,7 +113,9 @@ impl Filter {
             Token::Name(name) => name,
         };
         let results = job.result_names();
-        if let Some(&index) = names::matches(name, &results).first() {
+        if !names::matches(name, &results).is_empty() {
+            let index = names::find(name, &results)?;
+            self.loose.extend((results[index] != name).then(|| name.to_owned()));
             if textual {
                 return Err(Error::usage(format_args!("{name} is a number; drop the quotes")));
             }
@@ -117,6 +133,10 @@ impl Filter {
 
     #[inline]
     pub fn passes(&self, values: &[Datum], results: &[Value]) -> bool {
+        self.conditions.is_empty() || self.all_hold(values, results)
+    }
+
+    fn all_hold(&self, values: &[Datum], results: &[Value]) -> bool {
         let value = |operand: &Operand| match operand {
             Operand::Result(index) => results[*index].clone(),
             Operand::Slot(index) => values.get(*index).map_or(Value::Missing, Datum::to_value),
@@ -140,7 +160,7 @@ fn compare(left: &Value, right: &Value) -> Option<Ordering> {
     match (left, right) {
         (Value::Text(left), Value::Text(right)) => Some(left.cmp(right)),
         (Value::Int(left), Value::Int(right)) => Some(left.cmp(right)),
-        _ => number::as_float(left)?.partial_cmp(&number::as_float(right)?),
+        _ => left.to_f64()?.partial_cmp(&right.to_f64()?),
     }
 }
 

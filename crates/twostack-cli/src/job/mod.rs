@@ -3,11 +3,14 @@
 pub mod filter;
 mod windows;
 
-use twostack::{Stat, Window};
+use std::num::NonZero;
+use std::{env, thread};
+
+use twostack::{NanPolicy, Stat, Window};
 
 use self::filter::Filter;
 pub use self::windows::Every;
-use crate::args::{Args, Type};
+use crate::args::{self, Args, Type};
 use crate::engine::Lateness;
 use crate::error::{Error, Result, quoted};
 use crate::record::Format;
@@ -28,8 +31,12 @@ pub struct Job {
     pub by_arrival: bool,
     /// Whether calendar units take their zone from the times.
     pub takes_zone: bool,
+    /// Whether NaN is a value.
+    pub keeps_nan: bool,
     /// The output format, unless it is to be the input's.
     pub to: Option<Format>,
+    /// The most threads to compute on.
+    pub threads: usize,
 }
 
 /// One value of a row.
@@ -65,8 +72,8 @@ impl Job {
         args.output.take_if(|path| paths::is_standard(path));
         let extents = windows::extents(&args)?;
         let every = args.every.as_deref().map(|text| windows::every(text, &args)).transpose()?;
-        let needs_time =
-            extents.iter().any(|extent| extent.is_timed) || matches!(every, Some(Every::Nanos(_)));
+        let needs_time = extents.iter().any(|extent| extent.window.needs_times())
+            || matches!(every, Some(Every::Nanos(_)));
         let mut job = Self {
             wanted: Vec::new(),
             slots: Vec::new(),
@@ -81,7 +88,10 @@ impl Job {
             by_arrival: needs_time && args.time.is_none(),
             takes_zone: args.tz.is_none()
                 && extents.iter().any(|it| it.window.has_calendar_units()),
+            keeps_nan: args.nan_policy.as_ref().and_then(|it| it.parse().ok())
+                == Some(NanPolicy::Propagate),
             to: output_format(&args)?,
+            threads: threads(&args)?,
             args,
         };
         for text in job.args.agg.clone() {
@@ -161,9 +171,36 @@ impl Job {
     /// What `--type` says of a column, or of the only one.
     pub fn stated_type(&self, column: Option<&str>) -> Option<Type> {
         let types = &self.args.types;
-        let Some(column) = column else { return types.first().map(|(_, stated)| *stated) };
+        let Some(column) = column else { return types.last().map(|(_, stated)| *stated) };
         let typed: Vec<String> = types.iter().map(|(name, _)| name.clone()).collect();
         names::matches(column, &typed).last().map(|&index| types[index].1)
+    }
+
+    /// Refuses a name that loosely matched a result or a `--type` before the columns were known,
+    /// if it turns out to be another column.
+    pub fn check_names(&self, columns: &[String]) -> Result<()> {
+        if let Some(name) = self.filter.loose.iter().find(|name| columns.contains(name))
+            && self.every.is_none()
+        {
+            return Err(Error::usage(format_args!(
+                "--where: {} could mean the column or a result; name the result otherwise, with \
+                 --agg NAME=...",
+                quoted(name)
+            )));
+        }
+        let typed: Vec<String> = self.args.types.iter().map(|(name, _)| name.clone()).collect();
+        for name in &self.wanted {
+            if let Some(&index) = names::matches(name, &typed).last()
+                && names::matches(name, columns) != names::matches(&typed[index], columns)
+            {
+                return Err(Error::usage(format_args!(
+                    "the columns {} and {} are too alike for one --type; give each its own",
+                    quoted(&typed[index]),
+                    quoted(name)
+                )));
+            }
+        }
+        Ok(())
     }
 
     fn slot(&mut self, column: Option<&str>, read: Read) -> usize {
@@ -174,12 +211,32 @@ impl Job {
         })
     }
 
+    /// Describes the slots that `--where` alone reads, which come after those of the results.
+    pub fn tested(&self) -> Vec<String> {
+        let inputs = self.results.iter().flat_map(|it| [Some(it.inputs.0), it.inputs.1]);
+        let first = inputs.flatten().max().map_or(0, |last| last + 1);
+        let describe = |slot: &Slot| {
+            let kind = if let Read::As(kind) = slot.read { kind.name() } else { "" };
+            format!("{}={kind}", slot.column.as_deref().unwrap_or_default())
+        };
+        self.slots[first..].iter().map(describe).collect()
+    }
+
     pub fn result_names(&self) -> Vec<String> {
         self.results.iter().map(|result| result.name.clone()).collect()
     }
 
     /// Says that `columns` lacks a wanted one. One from `--where` may be a misspelt result.
     pub fn unknown_column(&self, wanted: &str, columns: &[String]) -> String {
+        if wanted.contains(',')
+            && wanted.split(',').all(|part| !names::matches(part, columns).is_empty())
+        {
+            return format!(
+                "there is no column {}; give each column a flag of its own or, if that is the \
+                 one name in the header, put it in quotes there",
+                quoted(wanted)
+            );
+        }
         let in_condition = self.args.conditions.iter().any(|text| text.contains(wanted));
         let results = if in_condition { self.result_names() } else { Vec::new() };
         names::unknown(wanted, &[&results, columns].concat())
@@ -213,6 +270,17 @@ impl Job {
         let types = args.types.iter();
         add("type", &mut types.map(|(name, kind)| format!("{name}={}", kind.name())));
         flags
+    }
+}
+
+fn threads(args: &Args) -> Result<usize> {
+    let set = env::var("TWOSTACK_THREADS").ok().filter(|text| !text.is_empty());
+    match (args.threads, set) {
+        (Some(count), _) => Ok(count.get()),
+        (None, Some(text)) => args::threads(&text).map(NonZero::get).map_err(|way_out| {
+            Error::usage(format_args!("TWOSTACK_THREADS is {}; {way_out}", quoted(text)))
+        }),
+        (None, None) => Ok(thread::available_parallelism().map_or(1, NonZero::get)),
     }
 }
 

@@ -4,6 +4,8 @@ pub mod destination;
 mod parquet;
 mod text;
 
+use std::collections::HashSet;
+
 use arrow_schema::{DataType, Field, TimeUnit};
 use twostack::Value;
 
@@ -11,13 +13,12 @@ use self::destination::{Destination, Written};
 use self::parquet::ParquetWriter;
 use self::text::Style;
 use crate::args::Type;
-use crate::convert::{Converter, Habits, Item};
+use crate::convert::{Converter, Item, Manner};
 use crate::engine::Stamp;
-use crate::error::Result;
+use crate::error::{Error, Result, quoted};
 use crate::input::{Input, json};
 use crate::job::{Every, Job};
-use crate::parse::number::{self, Mark};
-use crate::parse::time;
+use crate::parse::{number, time};
 use crate::plot::Plot;
 use crate::record::{Format, Kind, Layout, Record};
 
@@ -55,6 +56,9 @@ impl<'a> Sink<'a> {
         if let Some(taken) = job.results.iter().find(|result| names.contains(&result.name)) {
             return Err(json::name_taken(&taken.name));
         }
+        if matches!(format, Format::Jsonl | Format::Parquet) {
+            check_unique(&names)?;
+        }
         let shown = names.len();
         names.extend(job.result_names());
         let destination = Destination::open(job, format, written)?;
@@ -86,10 +90,10 @@ impl<'a> Sink<'a> {
 
     /// Follows what the input has shown about its decimal mark and its times.
     #[inline]
-    pub fn adopt(&mut self, habits: &Habits) {
-        self.zoned = habits.zoned();
+    pub fn adopt(&mut self, manner: Manner) {
+        self.zoned = manner.zoned;
         match &mut self.writer {
-            Writer::Text { style, .. } => style.mark = habits.mark().unwrap_or(Mark::Point),
+            Writer::Text { style, .. } => style.mark = manner.mark,
             Writer::Parquet(writer) => writer.zoned = self.zoned,
         }
     }
@@ -195,6 +199,18 @@ impl Writer {
             Self::Parquet(writer) => writer.write(record, results, to),
         }
     }
+}
+
+/// Readers of JSON and Parquet would drop one of two columns with the same name, or fail.
+fn check_unique(names: &[String]) -> Result<()> {
+    let mut seen = HashSet::new();
+    names.iter().find(|&name| !seen.insert(name)).map_or(Ok(()), |name| {
+        Err(Error::usage(format_args!(
+            "two columns would be called {}, which JSON Lines and Parquet cannot hold; rename one \
+             in the input, or use --to csv",
+            quoted(name)
+        )))
+    })
 }
 
 /// The columns that stand before the results, and the Parquet types of those that have one.
