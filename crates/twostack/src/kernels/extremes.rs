@@ -27,8 +27,8 @@ impl<const MAX: bool> Extreme<MAX> {
     /// True where the extreme of `older` is also the earliest extreme of the two together.
     #[inline(always)]
     fn older_wins<V: Lane>(older: [V; 3], newer: [V; 3]) -> V::Mask {
-        let holds = Self::of(older[1], newer[1]).same_bits(older[1]);
-        let holds = if V::TAME { holds } else { V::and(holds, V::zero().lt(older[0])) };
+        let holds =
+            V::and(Self::of(older[1], newer[1]).same_bits(older[1]), V::zero().lt(older[0]));
         if !V::EXACT {
             return holds;
         }

@@ -93,7 +93,7 @@ pub(crate) trait Kernel: Copy + Send + Sync + 'static {
     const PIVOTS: usize = 0;
     /// Whether [`finish`](Self::finish) can give NaN.
     const GIVES_NAN: bool = true;
-    /// Whether -0 is less than +0 here, and so is not tame.
+    /// Whether it only compares values, with -0 less than +0. Then -0 is not tame, and infinities are.
     const ORDERS_ZEROS: bool = false;
 
     fn empty<V: Lane>(&self) -> Self::State<V>;

@@ -82,6 +82,15 @@ impl<const TAME: bool> Lane for Avx512<TAME> {
             _mm512_cmplt_epi64_mask(ticks, _mm512_set1_epi64(limit)).count_ones() as usize
         }
         fn prefetch(address: usize) { _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(address)) }
+        fn are_ordered(square: &Square<Self>) -> bool {
+            /// The classes of `vfpclasspd` for both kinds of NaN and for -0.
+            const UNORDERED: i32 = 0b1000_0101;
+            let mut found = 0;
+            for row in square {
+                found |= _mm512_fpclass_pd_mask::<UNORDERED>(row.0);
+            }
+            found == 0
+        }
         fn square_onto(self, sum: Self) -> Self { Self(_mm512_fmadd_pd(self.0, self.0, sum.0)) }
 
         // Three rounds, which exchange single values, then pairs, then fours.

@@ -72,13 +72,14 @@ pub(crate) trait Lane:
     /// Whether no value is NaN or huge. It may err on the side of no.
     #[inline(always)]
     fn are_tame(squares: &[Square<Self>]) -> bool {
-        let mut size = Self::zero();
+        // Two sums halve the wait for the last.
+        let mut sizes = [Self::zero(); 2];
         for square in squares {
-            for row in &square[..Self::WIDTH] {
-                size = row.square_onto(size);
+            for (index, row) in square[..Self::WIDTH].iter().enumerate() {
+                sizes[index % 2] = row.square_onto(sizes[index % 2]);
             }
         }
-        Self::is_everywhere(size.lt(Self::splat(TAME_LIMIT * TAME_LIMIT)))
+        Self::is_everywhere((sizes[0] + sizes[1]).lt(Self::splat(TAME_LIMIT * TAME_LIMIT)))
     }
 
     /// `self * self + sum`, fused or not: for checks, never for results.

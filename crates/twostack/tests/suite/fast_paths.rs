@@ -34,14 +34,72 @@ fn assert_like_live(name: &str, window: &Window, x: &[f64]) {
 }
 
 #[test]
-fn tiles_without_missing_rows_give_the_live_bits() {
+fn long_runs_without_missing_rows_give_the_live_bits() {
     for (seed, mut rng) in seeds(6) {
         let width = [2, 10, 77, 600, 1536, 5001][seed as usize];
         let mut x: Vec<f64> = (0..22_000).map(|_| rng.f64() + 0.6).collect();
-        // One gap makes the wide windows around it too few, though their own tiles are whole.
+        // One gap makes the wide windows around it too few, though their own chunks are whole.
         (x[9000], x[3], x[21_000], x[21_001]) = (f64::NAN, f64::INFINITY, 0.0, -0.0);
         let window = rows(width).offset_rows(-rng.i64(0..2)).first_row(rng.u64(..9000));
         SWEPT.iter().for_each(|name| assert_like_live(name, &window, &x[rng.usize(..8)..]));
+    }
+}
+
+#[test]
+fn the_lanes_change_loops_at_any_wild_value_with_no_trace() {
+    let wild = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -0.0, 9e49, -2e50, 1e160, -1e308];
+    let others = ["mean", "rms", "std", "skew", "first", "last", "all", "max_drawdown", "argmax"];
+    for (seed, mut rng) in seeds(24) {
+        let width = [1, 2, 3, 4, 5, 7, 8, 9, 16, 31, 130, 1030][seed as usize % 12];
+        // Runs of the same wild value fill whole windows, and zeros meet those of the other sign.
+        let mut x: Vec<f64> =
+            (0..9000).map(|_| f64::from(rng.i8(-2..3)) * rng.f64() + 0.0).collect();
+        for _ in 0..if width > 100 { 2 } else { 9 } {
+            let (first, value) = (rng.usize(..8980), pick(&mut rng, &wild));
+            x[first..first + pick(&mut rng, &[1, 1, 20])].fill(value);
+        }
+        let window = rows(width).first_row(rng.u64(..99)).min_periods(rng.u64(1..=width));
+        SWEPT.iter().chain(&others).for_each(|name| assert_like_live(name, &window, &x));
+    }
+}
+
+#[test]
+fn quantiles_of_short_windows_keep_zeros_infinities_and_gaps_apart() {
+    let odd = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -0.0, 0.0, 0.0, -0.0, 5e-324, 1.0];
+    for (seed, mut rng) in seeds(10) {
+        let width = [1, 2, 3, 10, 40, 41, 80, 160, 161, 320][seed as usize];
+        let value = |_| if rng.bool() { pick(&mut rng, &odd) } else { rng.f64() - 0.5 };
+        let x: Vec<f64> = (0..2500).map(value).collect();
+        for name in ["median", "p0", "p40", "p62.5", "p100"] {
+            assert_like_live(name, &rows(width).min_periods(width.div_ceil(2)), &x);
+        }
+    }
+}
+
+#[test]
+fn the_lanes_convert_float32_and_int64_as_a_live_window_does() {
+    fn check<T: Copy + Into<Value>>(x: &[T], column: Column<'_>, width: u64) {
+        for name in ["mean", "max", "std", "median"] {
+            let stat: Stat = name.parse().unwrap();
+            let mut live = LiveWindow::new(stat.clone(), rows(width)).unwrap();
+            let wanted = live.push_all(x.iter().map(|&x| Row::new(x.into()))).unwrap();
+            for backend in Backend::available() {
+                let rolling = Rolling::new(rows(width)).nulls(true).backend(backend);
+                let found = results(&rolling, &stat, column.clone(), column.clone());
+                assert_bits(&found, &wanted, (name, width, backend));
+            }
+        }
+    }
+    for (seed, mut rng) in seeds(6) {
+        let width = [3, 50, 1100][seed as usize % 3];
+        let single = |_| if rng.u16(..2000) == 0 { f32::NAN } else { rng.f32() - 0.5 };
+        let singles: Vec<f32> = (0..9000).map(single).collect();
+        check(&singles, (&singles).into(), width);
+        // Up to the largest that the lanes convert, or just beyond.
+        let most = (1 << (51 + seed / 3)) - 1;
+        let integers: Vec<i64> =
+            (0..9000).map(|row| [most, -most, rng.i64(-most..most)][row % 7 % 3]).collect();
+        check(&integers, (&integers).into(), width);
     }
 }
 
@@ -76,12 +134,21 @@ fn a_transposed_matrix_gives_the_bits_of_its_copy() {
         let backend = pick(&mut rng, &Vec::from_iter(Backend::available()));
         let rolling =
             Rolling::new(window).series_len(len).nulls(rng.bool()).backend(backend).threads(2);
-        let transposed = Column::from(&matrix).transposed(columns).unwrap();
+        let [singles, singles_copy] =
+            [&matrix, &copy].map(|floats| Vec::from_iter(floats.iter().map(|&float| float as f32)));
+        let [bytes, bytes_copy] = [&matrix, &copy]
+            .map(|floats| Vec::from_iter(floats.iter().map(|&float| (float * 99.0) as u8)));
+        let (matrix, copy): (Column<'_>, Column<'_>) = match seed % 4 {
+            1 => ((&singles).into(), (&singles_copy).into()),
+            2 => ((&bytes).into(), (&bytes_copy).into()),
+            _ => ((&matrix).into(), (&copy).into()),
+        };
+        let transposed = matrix.transposed(columns).unwrap();
         for name in
             [pick(&mut rng, &SWEPT), pick(&mut rng, &["argmax", "zscore", "median", "distinct"])]
         {
             let stat = name.parse().unwrap();
-            let wanted = results(&rolling, &stat, (&copy).into(), (&copy).into());
+            let wanted = results(&rolling, &stat, copy.clone(), copy.clone());
             assert_bits(
                 &results(&rolling, &stat, transposed.clone(), transposed.clone()),
                 &wanted,

@@ -16,6 +16,7 @@ mod narrow;
 mod sorted;
 mod stage;
 mod states;
+mod table;
 mod wide;
 
 use std::ops::Range;

@@ -5,12 +5,14 @@
 //! values into the suffix totals for the next. The last row's window is the block, and needs none.
 
 use super::states::*;
+use super::table::*;
 use crate::kernels::{Kernel, MOST_FIELDS, Threshold, primed};
 use crate::simd::{Cpu, Feed, LANES, Lane, Octet, Outlets, Work};
 use crate::window::Grid;
 
 /// For how many rows after a wild one the loop does not look for tame ones. Changing loops at
-/// every gap would cost more than the masks do.
+/// every gap would cost more than the masks do. It is a whole number of squares, so that the loop
+/// then looks at all of a window.
 const PATIENCE: i64 = 128;
 
 pub(crate) trait Narrow {
@@ -36,7 +38,7 @@ pub(super) struct Stream<K> {
     /// How many rows of this block are done, and their total.
     phase: usize,
     running: [Octet; MOST_FIELDS],
-    /// The head of the last block's suffix totals, if it was tame.
+    /// A state with the pivots of the last block's suffix totals.
     older: [Octet; MOST_FIELDS],
     /// How many more tame rows must pass before the tame loop may run.
     wait: i64,
@@ -54,10 +56,7 @@ impl<K: Kernel> Narrow for Stream<K> {
     fn restart(&mut self, phase: usize) {
         let is_enough = self.width as f64 >= self.threshold.least;
         self.phase = phase;
-        self.wait = match is_enough && self.cpu.width() > 1 {
-            true => (self.width + (self.width - phase) % self.width) as i64,
-            false => i64::MAX,
-        };
+        self.wait = if is_enough && self.cpu.width() > 1 { self.width as i64 } else { i64::MAX };
         self.cpu.run(Clear(self));
     }
 
@@ -130,7 +129,7 @@ impl<'o, K: Kernel, const TAME: bool> Slide<'_, 'o, K, TAME> {
         let Self { stream, feeds: [x, y], at, mut outlets } = self;
         assert!(!PLAIN || x.is_plain() && outlets.is_plain());
         let Stream { kernel, threshold, width, phase, mut wait, .. } = *stream;
-        let (free, watch) = (outlets.free::<V>(), 2 * width as i64);
+        let (free, watch) = (outlets.free::<V>(), width as i64);
         let feeds = [x.first::<V>(free.end), y.first::<V>(free.end)];
         let table = stream.table.open::<K, V>(width - 1);
         let mut queue = Queue {
@@ -200,6 +199,7 @@ impl<'o, K: Kernel, const TAME: bool> Slide<'_, 'o, K, TAME> {
             running = counting::<K, V>(running, V::splat(phase as f64));
         }
         if V::TAME && wait > 0 {
+            // The masked loop takes over, and needs the heads that this one did not store.
             let heads = from_row::<K, V>(table, phase)[0].rchunks_exact(head_len::<K>());
             for (later, head) in heads.enumerate() {
                 let state = counting::<K, V>(older, V::splat((later + 1) as f64));

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use super::Stretch;
 use super::states::*;
+use super::table::*;
 use crate::fold::Between;
 use crate::kernels::{Kernel, MOST_FIELDS, Threshold, primed};
 use crate::simd::{Cpu, Feed, Float, LANES, Lane, Octet, Outlets, Work};
@@ -297,14 +298,4 @@ impl<'o, K: Kernel, const TAME: bool> Backward<'_, 'o, K, TAME> {
             answer!(fields, y);
         }
     }
-}
-
-/// The index of each square of a table, and its rows.
-#[inline(always)]
-fn by_square<K: Kernel, V: Lane>(
-    [heads, bodies]: [Fields<'_, V>; 2],
-) -> impl DoubleEndedIterator<Item = (usize, [Fields<'_, V>; 2])> {
-    let heads = heads.chunks_exact(V::WIDTH * head_len::<K>());
-    let squares = heads.zip(bodies.chunks_exact(V::WIDTH * body_len::<K>()));
-    squares.enumerate().map(|(index, (heads, bodies))| (index, [heads, bodies]))
 }
