@@ -227,9 +227,12 @@ impl<'o, K: Kernel, const TAME: bool> Work for Backward<'_, 'o, K, TAME> {
     #[inline(always)]
     fn run<V: Lane>(self) -> Outlets<'o> {
         if const { !TAME } {
-            self.pass::<V>()
+            self.pass::<V, false>()
         } else if const { V::Tame::TAME } {
-            self.pass::<V::Tame>()
+            match const { is_cheap::<K>() } && self.feeds[0].is_plain() && self.outlets.is_plain() {
+                true => self.pass::<V::Tame, true>(),
+                false => self.pass::<V::Tame, false>(),
+            }
         } else {
             unreachable!("one lane is never tame")
         }
@@ -238,8 +241,9 @@ impl<'o, K: Kernel, const TAME: bool> Work for Backward<'_, 'o, K, TAME> {
 
 impl<'o, K: Kernel, const TAME: bool> Backward<'_, 'o, K, TAME> {
     #[inline(always)]
-    fn pass<V: Lane>(self) -> Outlets<'o> {
+    fn pass<V: Lane, const PLAIN: bool>(self) -> Outlets<'o> {
         let Self { passes, feeds: [x, y], mut outlets } = self;
+        assert!(!PLAIN || x.is_plain() && outlets.is_plain());
         let Passes { kernel, grid, threshold, short, .. } = *passes;
         let length = grid.chunk as usize;
         let feeds = [x.first::<V>(length / V::WIDTH), y.first::<V>(length / V::WIDTH)];
