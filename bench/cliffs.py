@@ -67,6 +67,7 @@ def sizes(only: list[str]) -> None:
         33,
         64,
         100,
+        160,
         255,
         256,
         512,
@@ -121,6 +122,7 @@ def together(_: list[str]) -> None:
     cases = {
         "10 rows": ts.rolling(x, 10, threads=1),
         "1,000 rows": ts.rolling(x, 1000, threads=1),
+        "20 rows, 1,000 keys": ts.rolling(x, 20, by=np.arange(ROWS) % 1000, threads=1),
         "30 s": ts.rolling(x, "30s", times=irregular_times(), threads=1),
     }
     table(

@@ -129,7 +129,7 @@ class Window(_Saved, _native.Live):
     def extend(self, values: Any, other: Any = None, /, *, times: Any = None) -> Any:
         """Adds all of the rows, or none, and returns a NumPy array of their results.
 
-        Long input goes at the speed of `ts.rolling`. A masked array gives a masked array.
+        A masked array gives a masked array.
         """
         times = None if times is None else _columns.column(times, "times")
         is_masked = isinstance(values, np.ma.MaskedArray)

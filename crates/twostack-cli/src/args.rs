@@ -176,7 +176,7 @@ impl Type {
     }
 }
 
-pub fn threads(text: &str) -> Result<NonZeroUsize, &'static str> {
+fn threads(text: &str) -> Result<NonZeroUsize, &'static str> {
     text.trim().parse().map_err(|_| "use a whole number from 1 up")
 }
 

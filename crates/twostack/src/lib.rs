@@ -46,6 +46,8 @@ mod value;
 mod window;
 
 pub use aggregate::{Aggregate, MapInput, MapOutput};
+#[doc(hidden)]
+pub use batch::default_threads;
 pub use batch::{Column, Output, Request, Rolling, TimeUnit, Times, Values};
 pub use error::{Error, ErrorKind, Result};
 pub use order::Interpolation;

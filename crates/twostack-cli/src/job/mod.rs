@@ -3,14 +3,11 @@
 pub mod filter;
 mod windows;
 
-use std::num::NonZero;
-use std::{env, thread};
-
 use twostack::{NanPolicy, Stat, Window};
 
 use self::filter::Filter;
 pub use self::windows::Every;
-use crate::args::{self, Args, Type};
+use crate::args::{Args, Type};
 use crate::engine::Lateness;
 use crate::error::{Error, Result, quoted};
 use crate::record::Format;
@@ -274,14 +271,9 @@ impl Job {
 }
 
 fn threads(args: &Args) -> Result<usize> {
-    let set = env::var("TWOSTACK_THREADS").ok().filter(|text| !text.is_empty());
-    match (args.threads, set) {
-        (Some(count), _) => Ok(count.get()),
-        (None, Some(text)) => args::threads(&text).map(NonZero::get).map_err(|way_out| {
-            Error::usage(format_args!("TWOSTACK_THREADS is {}; {way_out}", quoted(text)))
-        }),
-        (None, None) => Ok(thread::available_parallelism().map_or(1, NonZero::get)),
-    }
+    args.threads
+        .map_or_else(twostack::default_threads, |count| Ok(count.get()))
+        .map_err(Error::usage)
 }
 
 fn output_format(args: &Args) -> Result<Option<Format>> {

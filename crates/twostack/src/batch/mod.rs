@@ -29,6 +29,7 @@ pub(crate) use finish::column_type;
 pub(crate) use folds::Folds;
 pub use output::{Output, Values};
 pub(crate) use sweep::Sweeps;
+pub use threads::default_threads;
 pub use times::{TimeUnit, Times};
 
 use self::layout::Layout;

@@ -11,12 +11,25 @@ use std::thread;
 use std::time::Duration;
 
 use crate::Result;
-use crate::error::{error, refuse};
+use crate::error::refuse;
+
+/// The most threads of a call that names no number: `TWOSTACK_THREADS`, or else one for each core.
+#[doc(hidden)]
+pub fn default_threads() -> Result<usize> {
+    static CORES: OnceLock<usize> = OnceLock::new();
+    let Some(text) = std::env::var("TWOSTACK_THREADS").ok().filter(|text| !text.is_empty()) else {
+        return Ok(*CORES.get_or_init(|| thread::available_parallelism().map_or(1, NonZero::get)));
+    };
+    match text.trim().parse() {
+        Ok(count @ 1..) => Ok(count),
+        _ => refuse!(Value, "TWOSTACK_THREADS is {text:?}; use a whole number from 1 up"),
+    }
+}
 
 /// How a call may use the machine.
 #[derive(Clone, Copy)]
 pub(super) struct Workers<'a> {
-    most: Option<usize>,
+    most: usize,
     interrupt: Option<&'a dyn Fn() -> bool>,
 }
 
@@ -52,32 +65,12 @@ impl<'a> Workers<'a> {
         most: Option<usize>,
         interrupt: Option<&'a dyn Fn() -> bool>,
     ) -> Result<Self> {
-        let from_environment = |text: String| match text.trim().parse::<NonZero<usize>>() {
-            Ok(count) => Ok(count.get()),
-            Err(_) => {
-                Err(error!(Value, "TWOSTACK_THREADS is {text:?}; use a whole number, 1 or more"))
-            }
-        };
-        let most = match most {
-            None => std::env::var("TWOSTACK_THREADS")
-                .ok()
-                .filter(|text| !text.is_empty())
-                .map(from_environment)
-                .transpose()?,
-            most => most,
-        };
-        Ok(Self { most, interrupt })
+        Ok(Self { most: most.map_or_else(default_threads, Ok)?, interrupt })
     }
 
     /// Cuts `0..rows` into a part for each thread that would get at least `worthwhile` rows.
     pub(super) fn parts(&self, rows: usize, worthwhile: usize) -> Vec<Range<usize>> {
-        static CORES: OnceLock<usize> = OnceLock::new();
-        let cores =
-            || *CORES.get_or_init(|| thread::available_parallelism().map_or(1, NonZero::get));
-        let count = match rows / worthwhile {
-            0 | 1 => 1,
-            useful => useful.min(self.most.unwrap_or_else(cores)),
-        };
+        let count = (rows / worthwhile).clamp(1, self.most.max(1));
         let size = rows.div_ceil(count);
         (0..count).map(|part| (part * size).min(rows)..((part + 1) * size).min(rows)).collect()
     }

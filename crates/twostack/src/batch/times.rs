@@ -83,10 +83,17 @@ impl<'a> Times<'a> {
             (number @ (Value::Float(_) | Value::Float32(_)), None) => Time::Float(
                 number.to_f64().filter(|time| !time.is_nan()).ok_or_else(|| missing_time(row))?,
             ),
-            (other, _) => refuse!(
-                Type,
-                "the time of row {row} is {other:?}; use dates, timestamps, or numbers with a span"
-            ),
+            (other, _) => {
+                let found = match other {
+                    Value::Text(text) => format!("the text {text:?}"),
+                    Value::Bool(_) => "a boolean".into(),
+                    _ => "a float with a unit".into(),
+                };
+                refuse!(
+                    Type,
+                    "the time of row {row} is {found}; use dates, timestamps, or numbers with a span"
+                )
+            }
         })
     }
 }

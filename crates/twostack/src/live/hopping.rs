@@ -123,6 +123,9 @@ impl<S: Statistic> HoppingWindow<S> {
             (Motion::Times(ruler), Every::Duration(length)) if !ruler.is_span() => {
                 (spec.motion.clone(), window.fixed_length(length))
             }
+            (Motion::Times(ruler), _) if ruler.is_span() => {
+                refuse!(Value, "a span cannot hop; use a window of rows or a duration")
+            }
             _ => refuse!(
                 Value,
                 "every is {every} but the window is {window}; give both in rows, or both as durations"
