@@ -326,7 +326,8 @@ impl<'a> Column<'a> {
         let source = match self.data {
             Data::F64(values) => Source::Doubles(values),
             Data::F32(values) => Source::Singles(values),
-            Data::I64(values) => Source::Integers(values),
+            Data::I64(values) => Source::Int64(values),
+            Data::I32(values) => Source::Int32(values),
             _ => return None,
         };
         self.validity.is_none().then_some((source, self.stride))
@@ -384,11 +385,21 @@ impl<'a> Column<'a> {
 /// Sets each float to NaN whose bit, counted from `first`, is 0.
 #[inline(always)]
 fn blank_nulls(floats: &mut [f64], bits: &[u8], first: usize) {
+    /// For each half of a byte, the bits that make its four floats NaN.
+    static BLANKS: [[u64; 4]; 16] = {
+        let (mut blanks, mut index) = ([[0; 4]; 16], 0);
+        while index < 64 {
+            if (index / 4) >> (index % 4) & 1 == 0 {
+                blanks[index / 4][index % 4] = f64::NAN.to_bits();
+            }
+            index += 1;
+        }
+        blanks
+    };
     let blank = |floats: &mut [f64], byte: u8| {
-        for (bit, float) in floats.iter_mut().enumerate() {
-            *float = f64::from_bits(
-                float.to_bits() | if byte & (1 << bit) == 0 { f64::NAN.to_bits() } else { 0 },
-            );
+        let blanks = [BLANKS[usize::from(byte % 16)], BLANKS[usize::from(byte / 16)]];
+        for (float, blank) in floats.iter_mut().zip(blanks.as_flattened()) {
+            *float = f64::from_bits(float.to_bits() | blank);
         }
     };
     let (head, rest) = floats.split_at_mut((first.wrapping_neg() % 8).min(floats.len()));

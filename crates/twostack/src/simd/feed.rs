@@ -22,18 +22,25 @@ pub(crate) enum Source<'a> {
     Doubles(&'a [f64]),
     Singles(&'a [f32]),
     /// Each must be smaller than [`SMALL`](Self::SMALL).
-    Integers(&'a [i64]),
+    Int64(&'a [i64]),
+    Int32(&'a [i32]),
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Doubles,
     Singles,
-    Integers,
+    Int64,
+    Int32,
 }
 
-/// A small integer, added to this float's bits, is added to its value.
-const CARRIER: f64 = (3_u64 << 51) as f64;
+/// Converts an integer under [`Source::SMALL`] in a way that AVX2 has instructions for.
+#[inline(always)]
+fn from_small(integer: i64) -> f64 {
+    /// What is added to its bits is added to its value.
+    const CARRIER: f64 = (3_u64 << 51) as f64;
+    f64::from_bits(CARRIER.to_bits().wrapping_add_signed(integer)) - CARRIER
+}
 
 impl Source<'_> {
     pub(crate) const SMALL: u64 = 1 << 51;
@@ -44,7 +51,8 @@ impl Source<'_> {
         match self {
             Self::Doubles(values) => (Kind::Doubles, values[index..][..len].as_ptr().cast(), 8),
             Self::Singles(values) => (Kind::Singles, values[index..][..len].as_ptr().cast(), 4),
-            Self::Integers(values) => (Kind::Integers, values[index..][..len].as_ptr().cast(), 8),
+            Self::Int32(values) => (Kind::Int32, values[index..][..len].as_ptr().cast(), 4),
+            Self::Int64(values) => (Kind::Int64, values[index..][..len].as_ptr().cast(), 8),
         }
     }
 }
@@ -145,29 +153,21 @@ impl Reader<'_> {
         let (Feed { kind, turns, .. }, step) =
             (*self.feed, unsafe { (&raw const self.feed.step).read_volatile() });
         let (mut square, mut floats) = ([V::zero(); LANES], [0.0; LANES]);
-        let vectors = square[..V::WIDTH].iter_mut().enumerate();
-        match kind {
-            Kind::Doubles => {
-                for (which, vector) in vectors {
-                    *vector = read(values!(f64, which, step));
-                }
-            }
-            Kind::Singles => {
-                for (which, vector) in vectors {
-                    for (float, &single) in floats.iter_mut().zip(values!(f32, which, step)) {
-                        *float = single.into();
+        macro_rules! convert {
+            ($type:ty, $to_float:expr) => {
+                for (which, vector) in square[..V::WIDTH].iter_mut().enumerate() {
+                    for (float, &value) in floats.iter_mut().zip(values!($type, which, step)) {
+                        *float = $to_float(value);
                     }
                     *vector = read(&floats);
                 }
-            }
-            Kind::Integers => {
-                for (which, vector) in vectors {
-                    for (float, &integer) in floats.iter_mut().zip(values!(i64, which, step)) {
-                        *float = f64::from_bits(CARRIER.to_bits().wrapping_add_signed(integer));
-                    }
-                    *vector = read::<V>(&floats) - V::splat(CARRIER);
-                }
-            }
+            };
+        }
+        match kind {
+            Kind::Doubles => convert!(f64, f64::from),
+            Kind::Singles => convert!(f32, f64::from),
+            Kind::Int32 => convert!(i32, f64::from),
+            Kind::Int64 => convert!(i64, from_small),
         }
         if turns {
             return V::turn(square);

@@ -77,7 +77,7 @@ fn quantiles_of_short_windows_keep_zeros_infinities_and_gaps_apart() {
 }
 
 #[test]
-fn the_lanes_convert_float32_and_int64_as_a_live_window_does() {
+fn the_lanes_convert_float32_and_integers_as_a_live_window_does() {
     fn check<T: Copy + Into<Value>>(x: &[T], column: Column<'_>, width: u64) {
         for name in ["mean", "max", "std", "median"] {
             let stat: Stat = name.parse().unwrap();
@@ -100,6 +100,8 @@ fn the_lanes_convert_float32_and_int64_as_a_live_window_does() {
         let integers: Vec<i64> =
             (0..9000).map(|row| [most, -most, rng.i64(-most..most)][row % 7 % 3]).collect();
         check(&integers, (&integers).into(), width);
+        let narrow: Vec<i32> = (0..9000).map(|_| rng.i32(..)).collect();
+        check(&narrow, (&narrow).into(), width);
     }
 }
 

@@ -15,7 +15,7 @@ use crate::window::Grid;
 /// The most rows that a lane takes at once from the input itself, where a second statistic then finds
 /// them in the L2 cache; and from a copy, which stays in the L1 cache.
 const LONG: i64 = 4096;
-const SHORT: i64 = 256;
+const SHORT: i64 = 512;
 /// How many rows are copied to pass the edge of a group.
 const EDGE: i64 = 32;
 
