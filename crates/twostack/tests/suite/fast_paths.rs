@@ -64,6 +64,31 @@ fn the_lanes_change_loops_at_any_wild_value_with_no_trace() {
 }
 
 #[test]
+fn a_huge_window_that_looks_ahead_keeps_its_positions() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let x: Vec<f64> = (0..2500).map(|_| rng.f64()).collect();
+    let keys: Vec<i64> = (0..2500).map(|row| row / 1300).collect();
+    for (backend, name) in Backend::available()
+        .flat_map(|backend| ["argmax", "argmin", "slope"].map(|name| (backend, name)))
+    {
+        let all_later_rows = |width: u64| {
+            let window = Window::rows(width).unwrap().offset_rows(width as i64).min_periods(1);
+            let rolling = Rolling::new(window).by(&keys).backend(backend);
+            rolling.compute(name.parse().unwrap(), &x).unwrap().into_floats()
+        };
+        let wanted = all_later_rows(5000);
+        for width in [(1 << 53) + 1, 1_000_000_000_000_000_000] {
+            for (row, (found, wanted)) in all_later_rows(width).iter().zip(&wanted).enumerate() {
+                assert!(
+                    (found - wanted).abs() < 1e-9 || found.is_nan() && wanted.is_nan(),
+                    "{name} of {width} rows on {backend}, row {row}: {found}, not {wanted}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
 fn quantiles_of_short_windows_keep_zeros_infinities_and_gaps_apart() {
     let odd = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -0.0, 0.0, 0.0, -0.0, 5e-324, 1.0];
     for (seed, mut rng) in seeds(10) {

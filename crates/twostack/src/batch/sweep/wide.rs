@@ -46,6 +46,8 @@ struct Passes<K> {
     starts: Octet,
     lengths: Octet,
     short: usize,
+    /// The position a window before the first. A float could not reach it across a huge window.
+    older_starts: Octet,
     totals: [Octet; MOST_FIELDS],
     seeds: [Octet; MOST_FIELDS],
 }
@@ -54,7 +56,7 @@ impl<K: Kernel> Chunks<K> {
     pub(super) fn new(kernel: K, cpu: Cpu, grid: Grid, threshold: Threshold) -> Self {
         let table = Table::new::<K>(grid.chunk as usize, cpu.width());
         let short = ((grid.width - 1) % grid.chunk + 1) as usize;
-        let (starts, lengths, totals, seeds) = Default::default();
+        let (starts, lengths, older_starts, totals, seeds) = Default::default();
         Self {
             passes: Passes {
                 kernel,
@@ -64,6 +66,7 @@ impl<K: Kernel> Chunks<K> {
                 starts,
                 lengths,
                 short,
+                older_starts,
                 totals,
                 seeds,
             },
@@ -113,6 +116,7 @@ impl<K: Kernel> Wide for Chunks<K> {
         for (lane, Stretch { group, start, .. }) in stretches.iter().enumerate() {
             chunks[lane] = grid.starting_at(group.start).chunk(*start);
             self.passes.starts.0[lane] = (start + grid.origin) as f64;
+            self.passes.older_starts.0[lane] = (start + grid.origin - grid.width) as f64;
             self.passes.lengths.0[lane] = (chunks[lane].end - start) as f64;
         }
         let looks_back_on_tame = |Stretch { group, start, wanted }: &Stretch| {
@@ -250,7 +254,7 @@ impl<'o, K: Kernel, const TAME: bool> Backward<'_, 'o, K, TAME> {
         let (one, full) = (V::splat(1.0), V::splat(grid.width as f64));
         let mut count = V::splat(length as f64);
         let is_short = V::load(&passes.lengths, 0).lt(count);
-        let mut at = V::load(&passes.starts, 0) + count - full;
+        let mut at = V::load(&passes.older_starts, 0) + count;
         let head = load::<K, V>(&kernel, &passes.totals, 0);
         let mut suffix = load::<K, V>(&kernel, &passes.seeds, 0);
         let table = passes.table.open::<K, V>(length);
