@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
+
+import bottleneck as bn
 import numpy as np
+import pyarrow as pa
 import twostack as ts
 from harness import ROWS, Call, check, figure, irregular_times, noise, race, table
+from numpy.typing import NDArray
 from peers import ours
 
 STATS = ["mean", "max", "std", "kurt", "median"]
@@ -16,6 +21,7 @@ def shapes(only: list[str]) -> None:
     gaps = np.where(np.random.default_rng(4).random(ROWS) < 0.05, np.nan, x)
     data = {
         "5% missing": gaps,
+        "5% null, Arrow": pa.array(gaps, from_pandas=True),
         "sorted": np.sort(x),
         "sawtooth": np.arange(ROWS) % 37.0,
         "constant": np.ones(ROWS),
@@ -102,6 +108,30 @@ def sizes(only: list[str]) -> None:
         "Groups: 3,000,000 interleaved rows, window 20, one thread, ns a row",
         ["Groups", *stats],
         (line(f"{n:,}", 3 * ROWS, window=20, by=rows % n, min_periods=1) for n in (3, 1000, ROWS)),
+    )
+
+
+def series(only: list[str]) -> None:
+    """Many short series in one 2-D array, beside Bottleneck."""
+    x, stats = noise(), only or ["mean", "max", "std", "median"]
+
+    def cell(stat: str, matrix: NDArray[np.float64], axis: int) -> str:
+        theirs = partial(getattr(bn, f"move_{stat}"), matrix, 5, axis=axis)
+        if stat == "std":
+            theirs = partial(theirs, ddof=1)
+        calls = {"ours": ours(stat, matrix, None, 5, threads=1, axis=axis), "theirs": theirs}
+        check(stat, calls["ours"](), theirs())
+        times = race(calls)
+        return f"{figure(times['ours'])} ({figure(times['theirs'] / times['ours'])}x)"
+
+    def line(rows: int, axis: int) -> list[object]:
+        matrix = x.reshape(-1, rows) if axis else x.reshape(rows, -1)
+        return [f"{rows:,}", axis, *(cell(stat, matrix, axis) for stat in stats)]
+
+    table(
+        "Series in a C-ordered array: window 5, one thread, ns a row and speed against Bottleneck",
+        ["Rows a series", "Axis", *stats],
+        (line(rows, axis) for axis in (1, 0) for rows in (10, 25, 100, 1000)),
     )
 
 

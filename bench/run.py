@@ -23,6 +23,7 @@ SECTIONS = {
     "windows": speed.windows,
     "shapes": cliffs.shapes,
     "sizes": cliffs.sizes,
+    "series": cliffs.series,
     "together": cliffs.together,
     "errors": accuracy.errors,
     "memory": resources.memory,

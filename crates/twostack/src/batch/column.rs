@@ -333,6 +333,12 @@ impl<'a> Column<'a> {
         self.validity.is_none().then_some((source, self.stride))
     }
 
+    /// If it is numbers in the order of their rows: where they start, and the size of one.
+    pub(super) fn address(&self) -> Option<(usize, usize)> {
+        let first = for_data!(&self.data, values => values.first().map(|first| (std::ptr::from_ref(first).addr(), size_of_val(first))), _ => None);
+        first.filter(|_| self.stride == 1)
+    }
+
     /// Converts an [interleaved](Self::interleaved) series for each lane, side by side, from the row `first`
     /// of the first of them.
     pub(super) fn read_across(&self, cpu: Cpu, first: usize, floats: &mut [f64]) {

@@ -38,6 +38,11 @@ impl<const TAME: bool> Lane for Avx2<TAME> {
         fn store(self, to: &mut Octet, part: usize) {
             _mm256_storeu_pd(to.0[4 * part..][..4].as_mut_ptr(), self.0)
         }
+        fn singles(self) -> [f32; LANES] {
+            let mut singles = [0.0; LANES];
+            _mm_storeu_ps(singles.as_mut_ptr(), _mm256_cvtpd_ps(self.0));
+            singles
+        }
         fn sqrt(self) -> Self { Self(_mm256_sqrt_pd(self.0)) }
         fn abs(self) -> Self { Self(_mm256_andnot_pd(_mm256_set1_pd(-0.0), self.0)) }
         fn max(self, other: Self) -> Self {

@@ -52,6 +52,11 @@ impl<const TAME: bool> Lane for Avx512<TAME> {
         fn splat(value: f64) -> Self { Self(_mm512_set1_pd(value)) }
         fn load(from: &Octet, _part: usize) -> Self { Self(_mm512_loadu_pd(from.0.as_ptr())) }
         fn store(self, to: &mut Octet, _part: usize) { _mm512_storeu_pd(to.0.as_mut_ptr(), self.0) }
+        fn singles(self) -> [f32; LANES] {
+            let mut singles = [0.0; LANES];
+            _mm256_storeu_ps(singles.as_mut_ptr(), _mm512_cvtpd_ps(self.0));
+            singles
+        }
         fn sqrt(self) -> Self { Self(_mm512_sqrt_pd(self.0)) }
         fn abs(self) -> Self { Self(_mm512_abs_pd(self.0)) }
         fn max(self, other: Self) -> Self { Self(_mm512_range_pd::<GREATER>(self.0, other.0)) }

@@ -66,6 +66,8 @@ pub(crate) struct Feed<'a> {
     kind: Kind,
     /// Whether each of those vectors is a lane, and not a row.
     turns: bool,
+    /// What to fetch meanwhile, where the CPU would not: addresses and their step, like `starts`.
+    coming: Option<([usize; LANES], usize)>,
     width: usize,
     squares: usize,
     borrow: PhantomData<Source<'a>>,
@@ -80,7 +82,16 @@ impl<'a> Feed<'a> {
             *start = source.locate(first, rows).1;
         }
         let ((kind, _, size), squares) = (source.locate(0, 0), rows / width);
-        Self { starts, step: size * width, kind, turns: true, width, squares, borrow: PhantomData }
+        Self {
+            starts,
+            step: size * width,
+            kind,
+            turns: true,
+            coming: None,
+            width,
+            squares,
+            borrow: PhantomData,
+        }
     }
 
     /// For each of `width` lanes, a column of a matrix whose rows start at `first`, `stride` apart.
@@ -93,15 +104,24 @@ impl<'a> Feed<'a> {
     ) -> Self {
         let len = rows.saturating_sub(1).saturating_mul(stride).saturating_add(width);
         let (kind, start, size) = source.locate(first, len);
-        let starts = std::array::from_fn(|row| start.wrapping_add(row * stride * size));
+        let starts: [_; LANES] = std::array::from_fn(|row| start.wrapping_add(row * stride * size));
         let (step, squares) = (size * stride * width, rows / width);
-        Self { starts, step, kind, turns: false, width, squares, borrow: PhantomData }
+        // The cache still holds all of a low matrix's rows when the lanes move on to the next columns.
+        let ahead = if rows <= 512 { 128 } else { (AHEAD * stride + width) * size - 1 };
+        let coming = Some((starts.map(|start| start.addr().wrapping_add(ahead)), step));
+        Self { starts, step, kind, turns: false, coming, width, squares, borrow: PhantomData }
     }
 
-    /// Whether it is float64, with each lane's rows together.
+    /// Has the loops fetch as many values of `size` bytes from each lane's address as they read.
+    #[inline]
+    pub(crate) fn fetching(self, addresses: [usize; LANES], size: usize) -> Self {
+        Self { coming: Some((addresses, size * self.width)), ..self }
+    }
+
+    /// Whether it is float64, with each lane's rows together and nothing to fetch.
     #[inline(always)]
     pub(crate) fn is_plain(&self) -> bool {
-        self.turns && self.kind == Kind::Doubles
+        self.turns && self.kind == Kind::Doubles && self.coming.is_none()
     }
 
     /// Its first few squares. Calling this before a loop lifts the checks out of it.
@@ -169,14 +189,11 @@ impl Reader<'_> {
             Kind::Int32 => convert!(i32, f64::from),
             Kind::Int64 => convert!(i64, from_small),
         }
-        if turns {
-            return V::turn(square);
+        if let Some((addresses, step)) = &self.feed.coming {
+            for address in &addresses[..V::WIDTH] {
+                V::prefetch(address.wrapping_add(index * step));
+            }
         }
-        for start in &self.starts[..V::WIDTH] {
-            V::prefetch(
-                start.addr().wrapping_add((index + AHEAD / V::WIDTH) * step + 8 * V::WIDTH - 1),
-            );
-        }
-        square
+        if turns { V::turn(square) } else { square }
     }
 }

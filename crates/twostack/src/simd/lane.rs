@@ -59,6 +59,14 @@ pub(crate) trait Lane:
     /// Transposes a square.
     fn turn(square: Square<Self>) -> Square<Self>;
 
+    /// The values as float32, at the start of an array.
+    #[inline(always)]
+    fn singles(self) -> [f32; LANES] {
+        let mut floats = Octet::default();
+        self.store(&mut floats, 0);
+        floats.0.map(|float| float as f32)
+    }
+
     /// The square whose lanes are the first `WIDTH` values of each slice.
     #[inline(always)]
     fn gather(lanes: [&[f64]; LANES]) -> Square<Self> {

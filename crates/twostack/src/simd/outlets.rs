@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::{LANES, Lane, Octet, Slots, Square};
+use super::{LANES, Lane, Slots, Square};
 
 /// Where one lane's results go.
 pub(crate) enum Outlet<'a, 's> {
@@ -84,12 +84,14 @@ impl Outlets<'_> {
         let square = V::turn(square);
         if self.singles {
             for (start, values) in self.starts[..V::WIDTH].iter().zip(&square) {
-                let mut floats = Octet::default();
-                values.store(&mut floats, 0);
-                for (offset, &float) in floats.0[..V::WIDTH].iter().enumerate() {
-                    // SAFETY: each of `width` lanes has room for the free squares, and this is one.
-                    unsafe { start.cast::<f32>().add(row + offset).write(float as f32) };
-                }
+                let singles = values.singles();
+                // SAFETY: each of `width` lanes has room for the free squares, and this is one.
+                unsafe {
+                    start
+                        .cast::<f32>()
+                        .add(row)
+                        .copy_from_nonoverlapping(singles.as_ptr(), V::WIDTH)
+                };
             }
         } else {
             for (start, &values) in self.starts[..V::WIDTH].iter().zip(&square) {

@@ -145,6 +145,33 @@ fn order_statistics_survive_far_jumps_and_values_that_nearly_tie() {
 }
 
 #[test]
+fn each_of_many_short_series_has_the_bits_that_it_has_alone() {
+    for (seed, mut rng) in seeds(40) {
+        // The first two are long enough for the threads to part within a series.
+        let (len, count) =
+            if seed < 2 { (1001, 211) } else { (rng.usize(1..200), rng.usize(1..70)) };
+        let gaps = pick(&mut rng, &[0.0, 0.02]);
+        let x: Vec<f64> =
+            (0..len * count).map(|_| if rng.f64() < gaps { f64::NAN } else { rng.f64() }).collect();
+        let y: Vec<f64> = x.iter().map(|_| rng.f64()).collect();
+        let window = rows(pick(&mut rng, &[1, 3, 10, 100])).min_periods(1).center(rng.bool());
+        let window = window.offset_rows(rng.i64(-9..9)).first_row(rng.u64(..50));
+        let alone = Rolling::new(window).nulls(rng.bool()).threads(2);
+        for name in [pick(&mut rng, &SWEPT), pick(&mut rng, &["argmax", "zscore", "median"])] {
+            let stat = name.parse().unwrap();
+            let series = x.chunks(len).zip(y.chunks(len));
+            let wanted: Vec<_> =
+                series.flat_map(|(x, y)| results(&alone, &stat, x.into(), y.into())).collect();
+            for backend in Backend::available() {
+                let together = alone.clone().series_len(len).backend(backend);
+                let found = results(&together, &stat, (&x).into(), (&y).into());
+                assert_bits(&found, &wanted, (seed, name, backend));
+            }
+        }
+    }
+}
+
+#[test]
 fn a_transposed_matrix_gives_the_bits_of_its_copy() {
     for (seed, mut rng) in seeds(60) {
         let (len, columns) =

@@ -69,15 +69,66 @@ impl<'a, 'w> Dealer<'a, 'w> {
         places: Range<usize>,
         pulse: &mut Pulse<'_>,
     ) -> Result<()> {
+        let (rows, mut rest) = (layout.rows.max(1), places.clone());
+        let whole = places.start.next_multiple_of(rows);
+        let each = places.end.saturating_sub(whole) / rows / self.width;
+        let is_interleaved = self.stages.iter().any(|stage| stage.input.is_interleaved());
+        if each > 1 && !(self.grid.is_chunked() || layout.is_grouped() || is_interleaved) {
+            self.deal_groups(layout, places.start..whole, pulse)?;
+            self.deal_series(whole as i64, rows as i64, each as i64, pulse)?;
+            rest.start = whole + self.width * each * rows;
+        }
+        self.deal_groups(layout, rest, pulse)
+    }
+
+    /// The stretch, from the start of a block, that has the results of `part`.
+    fn stretch(&self, group: Range<i64>, part: Range<i64>) -> Stretch {
+        let grid = self.grid.starting_at(group.start);
+        let wanted = part.start + grid.shift..part.end + grid.shift;
+        Stretch { group, start: grid.flip(wanted.start), wanted }
+    }
+
+    /// Gives each lane `count` series of `rows` rows, one after another, from the place `first` on.
+    /// The CPU then fetches ahead, as it does not when short neighbours fill the lanes.
+    fn deal_series(
+        &mut self,
+        first: i64,
+        rows: i64,
+        count: i64,
+        pulse: &mut Pulse<'_>,
+    ) -> Result<()> {
+        for start in (0..self.width as i64).map(|lane| first + lane * count * rows) {
+            self.stretches.push(self.stretch(start..start + rows, start..start + rows));
+            self.split_writers(count * rows);
+        }
+        for _ in 0..count {
+            self.sweep_blocks(0..self.width, pulse)?;
+            for Stretch { group, start, wanted } in &mut self.stretches {
+                for row in
+                    [&mut group.start, &mut group.end, start, &mut wanted.start, &mut wanted.end]
+                {
+                    *row += rows;
+                }
+            }
+        }
+        self.retire();
+        Ok(())
+    }
+
+    fn deal_groups(
+        &mut self,
+        layout: &Layout,
+        places: Range<usize>,
+        pulse: &mut Pulse<'_>,
+    ) -> Result<()> {
         let mut waiting = Vec::new();
         for (group, part) in layout.groups(places) {
-            let grid = self.grid.starting_at(group.start);
-            let wanted = part.start + grid.shift..part.end + grid.shift;
-            if grid.is_chunked() {
-                self.deal_chunks(grid, group, wanted, pulse)?;
+            let stretch = self.stretch(group, part);
+            if self.grid.is_chunked() {
+                self.deal_chunks(stretch, pulse)?;
                 continue;
             }
-            waiting.push(Stretch { group, start: grid.flip(wanted.start), wanted });
+            waiting.push(stretch);
             if waiting.len() == self.width {
                 self.deal_blocks(&mut waiting, pulse)?;
             }
@@ -89,11 +140,14 @@ impl<'a, 'w> Dealer<'a, 'w> {
     }
 
     fn queue(&mut self, stretch: Stretch) {
-        let len = (stretch.wanted.end - stretch.wanted.start).max(0) as usize;
-        for ((swept, _), parts) in self.statistics.iter().zip(&mut self.parts) {
-            parts.push(self.writers[swept.writer].split(len));
-        }
+        self.split_writers((stretch.wanted.end - stretch.wanted.start).max(0));
         self.stretches.push(stretch);
+    }
+
+    fn split_writers(&mut self, rows: i64) {
+        for ((swept, _), parts) in self.statistics.iter().zip(&mut self.parts) {
+            parts.push(self.writers[swept.writer].split(rows as usize));
+        }
     }
 
     /// Forgets the queued stretches, whose results are written.
@@ -172,7 +226,7 @@ impl<'a, 'w> Dealer<'a, 'w> {
                 true => ((end - offset).min(clear + EDGE) as usize).next_multiple_of(width),
                 false => clear as usize / width * width,
             };
-            let piece = Piece { stretches, width, offset, rows };
+            let piece = Piece { stretches, width, offset, rows, next: rows };
             let mut at = Octet::default();
             for (at, stretch) in at.0.iter_mut().zip(stretches) {
                 *at = (stretch.start + offset + grid.origin) as f64;
@@ -197,11 +251,10 @@ impl<'a, 'w> Dealer<'a, 'w> {
     /// Queues the chunks that the `wanted` windows of a group reach.
     fn deal_chunks(
         &mut self,
-        grid: Grid,
-        group: Range<i64>,
-        wanted: Range<i64>,
+        Stretch { group, wanted, .. }: Stretch,
         pulse: &mut Pulse<'_>,
     ) -> Result<()> {
+        let grid = self.grid.starting_at(group.start);
         let first = grid.chunk(wanted.start);
         let earlier = grid.chunk(group.start.max(first.start + 1 - grid.width));
         for (mut chunk, end) in [(earlier, first.start.min(group.end)), (first, wanted.end)] {
@@ -224,7 +277,7 @@ impl<'a, 'w> Dealer<'a, 'w> {
             return Ok(());
         }
         let is_wanted = stretches.iter().any(|stretch| !stretch.wanted.is_empty());
-        let piece = Piece { stretches, width, offset: 0, rows };
+        let piece = Piece { stretches, width, offset: 0, rows, next: rows * width };
         let (takes, feeds) = (takes(&piece), feeds(&mut self.stages, &piece));
         for ((swept, columns), parts) in self.statistics.iter_mut().zip(&mut self.parts) {
             let Sweep::Wide(sweep) = &mut swept.sweep else { continue };

@@ -21,6 +21,8 @@ pub(super) struct Piece<'a> {
     pub width: usize,
     pub offset: i64,
     pub rows: usize,
+    /// How many rows on a lane's next piece is likely to start.
+    pub next: usize,
 }
 
 impl Piece<'_> {
@@ -53,7 +55,7 @@ impl<'a> Stage<'a> {
 
     pub(super) fn feed(&mut self, piece: &Piece<'_>) -> Feed<'_> {
         let (&Piece { stretches, width, rows, .. }, input) = (piece, self.input);
-        let shift = piece.offset + self.shift;
+        let (shift, converts) = (piece.offset + self.shift, self.converts());
         // Which of a stretch's rows exist, and the place of the first of those.
         let find = |Stretch { group, start, .. }: &Stretch| {
             (
@@ -92,7 +94,16 @@ impl<'a> Stage<'a> {
         };
         // A lane with nothing to do copies another, which keeps it as tame.
         let any = firsts.into_iter().flatten().next().unwrap_or(0);
-        Feed::lanes(source, &firsts.map(|first| first.unwrap_or(any))[..width], rows)
+        let feed = Feed::lanes(source, &firsts.map(|first| first.unwrap_or(any))[..width], rows);
+        // The next copy would wait for memory, which is idle while the lanes work on this one.
+        let Some((address, size)) = input.column.address().filter(|_| converts) else {
+            return feed;
+        };
+        let mut addresses = [address; LANES];
+        for (address, stretch) in addresses.iter_mut().zip(stretches) {
+            *address = address.wrapping_add((find(stretch).1 + piece.next) * size);
+        }
+        feed.fetching(addresses, size)
     }
 }
 
