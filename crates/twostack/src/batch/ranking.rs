@@ -74,8 +74,13 @@ impl Ranking {
         self.values.resize(count, 0.0);
         let index = |key: f64| (key.to_bits() & ((1 << index_bits) - 1)) as usize;
         loop {
-            for (rank, (&key, value)) in keys.iter().zip(&mut self.values).enumerate() {
-                (self.ranks[index(key)], *value) = (rank as u32, floats[index(key)]);
+            // One loop for both would have twice as much memory to find in the cache.
+            for (&key, value) in keys.iter().zip(&mut self.values) {
+                *value = floats[index(key)];
+            }
+            let ranks = self.ranks.as_mut_slice();
+            for (rank, &key) in keys.iter().enumerate() {
+                ranks[index(key)] = rank as u32;
             }
             self.excess.clear();
             if !numbers.excess.is_empty() {

@@ -6,6 +6,9 @@
 
 use crate::simd::{LANES, Lane, Octet};
 
+/// How many rows the L1 cache holds. A block takes all the stages that it can before the next.
+const BLOCK: usize = 512;
+
 /// Sorts positive floats. There must be a power of two of `rows`, and at least eight.
 #[inline(always)]
 pub(crate) fn sort<V: Lane>(rows: &mut [Octet], sorted: &mut [Octet]) {
@@ -16,30 +19,39 @@ pub(crate) fn sort<V: Lane>(rows: &mut [Octet], sorted: &mut [Octet]) {
     let turns =
         [signs(|l| l), signs(|l| l ^ l >> 1), signs(|l| l >> 1 ^ l >> 2), signs(|l| l >> 2)];
 
-    for (index, eight) in rows.chunks_exact_mut(8).enumerate() {
-        exchange::<V, 8>(eight, &SORT_EIGHT, Some(&turns[0]), index % 2 == 1);
-    }
-    for round in 4..rows.len().ilog2() + 4 {
-        let across = round.saturating_sub(rows.len().ilog2()) as usize;
-        if across > 0 {
-            for square in rows.as_chunks_mut::<LANES>().0 {
-                exchange::<V, 8>(square, &[], Some(&turns[across]), false);
-                let mut turned = [Octet::default(); LANES];
-                Octet::transpose::<V>(square, turned.each_mut());
-                match across {
-                    1 => exchange::<V, 8>(&mut turned, &MERGE_EIGHT[8..], None, false),
-                    2 => exchange::<V, 8>(&mut turned, &MERGE_EIGHT[4..], None, false),
-                    _ => exchange::<V, 8>(&mut turned, &MERGE_EIGHT, None, false),
-                }
-                Octet::transpose::<V>(&turned, square.each_mut());
-            }
+    let (len, block) = (rows.len(), rows.len().min(BLOCK));
+    for end in (block..=len).step_by(block) {
+        for (index, eight) in rows[end - block..end].chunks_exact_mut(8).enumerate() {
+            exchange::<V, 8>(eight, &SORT_EIGHT, Some(&turns[0]), index % 2 == 1);
         }
-        let size = rows.len().min(1 << round);
-        for (index, run) in rows.chunks_exact_mut(size).enumerate() {
-            merge::<V>(run, index % 2 == 1);
+        // Each run that ends with this block is merged while the cache has it.
+        for round in 4..=if end == len { len.ilog2() + 3 } else { end.trailing_zeros() } {
+            if let across @ 1.. = round.saturating_sub(len.ilog2()) as usize {
+                merge_lanes::<V>(rows, &turns[across], across);
+            }
+            let size = len.min(1 << round);
+            for start in (end - size.max(block)..end).step_by(size) {
+                merge::<V>(&mut rows[start..start + size], start & size != 0);
+            }
         }
     }
     Octet::untranspose::<V>(rows, sorted);
+}
+
+/// Changes the lanes' signs, and then takes them through the last `stages` of a merge.
+#[inline(always)]
+fn merge_lanes<V: Lane>(rows: &mut [Octet], signs: &Octet, stages: usize) {
+    for square in rows.as_chunks_mut::<LANES>().0 {
+        exchange::<V, 8>(square, &[], Some(signs), false);
+        let mut turned = [Octet::default(); LANES];
+        Octet::transpose::<V>(square, turned.each_mut());
+        match stages {
+            1 => exchange::<V, 8>(&mut turned, &MERGE_EIGHT[8..], None, false),
+            2 => exchange::<V, 8>(&mut turned, &MERGE_EIGHT[4..], None, false),
+            _ => exchange::<V, 8>(&mut turned, &MERGE_EIGHT, None, false),
+        }
+        Octet::transpose::<V>(&turned, square.each_mut());
+    }
 }
 
 /// Three stages of a bitonic merge.
@@ -75,11 +87,18 @@ fn merge<V: Lane>(rows: &mut [Octet], descending: bool) {
         _ => {}
     }
     size >>= size.ilog2() % 3;
-    while size > 1 {
-        for run in rows.chunks_exact_mut(size) {
-            exchange::<V, 8>(run, &MERGE_EIGHT, None, descending);
+    let block = rows.len().min(BLOCK);
+    for start in (0..rows.len()).step_by(BLOCK) {
+        // The runs that start with this block, from the longest.
+        let mut size = size;
+        while size > 1 {
+            if start & (size - 1) == 0 {
+                for run in rows[start..][..size.max(block)].chunks_exact_mut(size) {
+                    exchange::<V, 8>(run, &MERGE_EIGHT, None, descending);
+                }
+            }
+            size /= 8;
         }
-        size /= 8;
     }
 }
 
@@ -132,7 +151,7 @@ mod tests {
     #[test]
     fn sorts_every_size() {
         let mut rng = fastrand::Rng::with_seed(3);
-        for count in (3..11).map(|power| 1 << power) {
+        for count in (3..15).map(|power| 1 << power) {
             let mut rows: Vec<_> = (0..count)
                 .map(|_| Octet(std::array::from_fn(|_| f64::from(rng.u16(1..)))))
                 .collect();
