@@ -31,6 +31,20 @@ def bits(results):
     )
 
 
+@pytest.mark.parametrize("name", ["sum", "mean", "var", "std", "skew", "kurt", "zscore", "slope"])
+def test_an_optimized_build_gives_one_nan(name):
+    values = np.tile([1.0, np.inf, -np.inf, 2.0], 1500)
+    window = ts.Window(name, 5)
+    results = [
+        [window.push(value) for value in values[:100]],
+        ts.rolling(values, 5).agg(name),
+        ts.rolling(values, 2000).agg(name),
+        ts.rolling(values, ts.Span(5), times=np.arange(len(values))).agg(name),
+    ]
+    for each in results:
+        assert set(bits(each[4:])) == set(bits([np.nan]))
+
+
 @pytest.mark.parametrize("queue", [ts.TwoStack, ts.Daba])
 @pytest.mark.parametrize("aggregate", ["sum", ts.Aggregate(empty=int, combine=operator.add)])
 def test_the_worked_example(queue, aggregate):

@@ -241,6 +241,13 @@ pub(crate) fn merge_parts<K: Kernel, const EXACT: bool>(
     if runs(merged) == runs(older) { merged } else { kernel.settle(merged) }
 }
 
+/// A square root that is a result. LLVM takes a NaN put in place of a bare root's for the root's
+/// own, and drops the exchange. Clearing the sign leaves the one NaN even so.
+#[inline(always)]
+fn root<V: Lane>(square: V) -> V {
+    if V::TAME { square.sqrt() } else { square.sqrt().abs() }
+}
+
 /// `a + b` rounded, and exactly what the rounding lost (Knuth's TwoSum).
 #[inline(always)]
 fn two_sum<V: Lane>(a: V, b: V) -> (V, V) {

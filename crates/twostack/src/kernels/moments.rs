@@ -5,7 +5,7 @@
 //! window sums zeros, and adding a value needs no division. Two runs merge by moving one's sums to
 //! the other's pivot with the binomial theorem.
 
-use super::{Kernel, Pivot, Sample, commutative};
+use super::{Kernel, Pivot, Sample, commutative, root};
 use crate::simd::Lane;
 
 /// A statistic of the count and the power sums, `[n, s1, s2, s3, s4]`.
@@ -144,7 +144,7 @@ pub(crate) struct Deviation<const SCORE: bool>(pub Variance);
 impl<const SCORE: bool> Formula for Deviation<SCORE> {
     #[inline(always)]
     fn apply<V: Lane>(&self, sums: [V; 5], deviation: V) -> V {
-        let ([n, s1, ..], root) = (sums, self.0.apply(sums, deviation).sqrt());
+        let ([n, s1, ..], root) = (sums, root(self.0.apply(sums, deviation)));
         if SCORE { per_spread(n * deviation - s1, n * root) } else { root }
     }
 

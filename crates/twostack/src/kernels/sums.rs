@@ -3,7 +3,7 @@
 //! A sum is a pair: the rounded total, and the total of the rounding errors. That is Sum2 of Ogita,
 //! Rump and Oishi, "Accurate Sum and Dot Product" (2005), with a merge.
 
-use super::{Kernel, Sample, commutative, two_sum};
+use super::{Kernel, Sample, commutative, root, two_sum};
 use crate::simd::Lane;
 
 #[derive(Clone, Copy)]
@@ -80,7 +80,7 @@ impl<const DIVIDES: bool, const SQUARES: bool> Kernel for Total<DIVIDES, SQUARES
     fn finish<V: Lane>(&self, [count, high, low]: [V; 3], _: &Sample<V>) -> V {
         let sum = Compensated(high, low).value();
         let mean = if DIVIDES { sum / count } else { sum };
-        if SQUARES { mean.sqrt() } else { mean }
+        if SQUARES { root(mean) } else { mean }
     }
 
     #[inline(always)]
