@@ -26,7 +26,7 @@ def draw(_: list[str]) -> None:
             {"twostack": ours(stat, x, x, w, threads=1), **row_peers(stat, x, x, w)}
             for w in WINDOWS
         )
-        times = [race(contenders, seconds=0.05) for contenders in calls]
+        times = [race(contenders, seconds=0.3) for contenders in calls]
         for name in times[0]:
             style = {"color": COLOURS[name], "linewidth": 2.5 if name == "twostack" else 1.3}
             (lines[name],) = axes.loglog(WINDOWS, [each[name] for each in times], **style)

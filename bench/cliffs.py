@@ -63,7 +63,7 @@ def sizes(only: list[str]) -> None:
             for stat in stats
             if rows < 10**8 or stat not in ("median", "distinct")
         }
-        times = race(calls, rows, seconds=0.1)
+        times = race(calls, rows, seconds=0.4)
         return [label, *(times.get(stat, "") for stat in stats)]
 
     widths = [

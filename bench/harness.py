@@ -24,14 +24,14 @@ def irregular_times(rows: int = ROWS) -> NDArray[np.datetime64]:
     return np.datetime64("2025-01-01", "us") + gaps.cumsum()
 
 
-def race(calls: Mapping[str, Call], rows: int = ROWS, seconds: float = 0.25) -> dict[str, float]:
+def race(calls: Mapping[str, Call], rows: int = ROWS, seconds: float = 1.5) -> dict[str, float]:
     """The best time of each call in ns a row. The calls take turns, so noise hits them alike.
 
-    Each runs at least twice, and goes on for about `seconds` or 25 turns.
+    Each runs at least twice, and goes on for about `seconds` or 100 turns.
     """
     best = dict.fromkeys(calls, float("inf"))
     spent = dict.fromkeys(calls, 0.0)
-    for turn in range(25):
+    for turn in range(100):
         for name, call in calls.items():
             if turn >= 2 and spent[name] > seconds:
                 continue
