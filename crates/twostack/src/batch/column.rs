@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::error::refuse;
 use crate::number::Number;
-use crate::simd::{AHEAD, Cpu, Lane, Source, Work};
+use crate::simd::{AHEAD, Cpu, Lane, Source, Work, prefetch};
 use crate::value::Type;
 use crate::{Result, Value};
 
@@ -353,7 +353,7 @@ impl<'a> Column<'a> {
                 for_data!(
                     &column.data,
                     values => for (floats, row) in floats.chunks_exact_mut(V::WIDTH).zip(values[first..].chunks(column.stride)) {
-                        V::prefetch(row.as_ptr().wrapping_add(AHEAD * column.stride + V::WIDTH - 1).addr());
+                        prefetch(row.as_ptr().wrapping_add(AHEAD * column.stride + V::WIDTH - 1).addr());
                         floats.iter_mut().zip(&row[..V::WIDTH]).for_each(|(float, value)| *float = value.to_float());
                     },
                     _ => {}

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::output::{Output, Values};
 use super::plan::{Job, Plan, Raws};
+use super::threads::Workers;
 use super::writer::{Raw, take_marks};
 use crate::catalogue::Yields;
 use crate::number::Number;
@@ -17,11 +18,17 @@ pub(crate) fn column_type(yields: Yields, result: Type, nulls: bool) -> Type {
 }
 
 impl Plan<'_> {
-    pub(super) fn finish(&self, job: &Job, raws: &mut [Raws], step: usize) -> Result<Output> {
+    pub(super) fn finish(
+        &self,
+        job: &Job,
+        raws: &mut [Raws],
+        step: usize,
+        workers: &Workers<'_>,
+    ) -> Result<Output> {
         let Raws { mut floats, narrow, marked } = take(&mut raws[job.raw]);
         let (layout, first_row) = (self.layout, self.window.first_row as usize);
         if job.result == Type::Float32 {
-            let (values, validity) = self.arrange(job, narrow, marked, raws, step);
+            let (values, validity) = self.arrange(job, narrow, marked, raws, step, workers)?;
             return Ok(Output { values: Values::Float32(values), validity });
         }
         if job.yields == Yields::Position && (layout.is_grouped() || layout.rows < layout.len) {
@@ -30,11 +37,11 @@ impl Plan<'_> {
                     + first_row) as f64;
             }
         }
-        let (floats, validity) = self.arrange(job, floats, marked, raws, step);
+        let (floats, validity) = self.arrange(job, floats, marked, raws, step, workers)?;
         let kind = column_type(job.yields, job.result, self.nulls);
 
         if let Some(raw) = job.raw_excess {
-            let excess = layout.restore(step, |place| raws[raw].floats[place]);
+            let excess = layout.restore_all(step, &raws[raw].floats, workers)?;
             let (mut output, kept) =
                 (Output::blank(kind, floats.len()), layout.rows.div_ceil(step));
             for (index, (&value, excess)) in floats.iter().zip(excess).enumerate() {
@@ -67,7 +74,8 @@ impl Plan<'_> {
         mut marked: Vec<Range<usize>>,
         raws: &[Raws],
         step: usize,
-    ) -> (Vec<T>, Option<Vec<u8>>) {
+        workers: &Workers<'_>,
+    ) -> Result<(Vec<T>, Option<Vec<u8>>)> {
         let mut scattered = !marked.is_empty();
         if let Some(poison) = job.poison {
             // An integer or a boolean cannot be NaN, and is null instead.
@@ -84,12 +92,12 @@ impl Plan<'_> {
         }
         let reordered = self.layout.is_grouped() || step > 1;
         if reordered {
-            results = self.layout.restore(step, |place| results[place]);
+            results = self.layout.restore_all(step, &results, workers)?;
         }
         if scattered && (reordered || job.poison.is_some()) {
             marked = Vec::from_iter(Some(0..results.len()));
         }
         let validity = take_marks(self.cpu, &mut results, &marked);
-        (results, validity)
+        Ok((results, validity))
     }
 }

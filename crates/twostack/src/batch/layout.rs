@@ -11,7 +11,7 @@ use super::keys::Ids;
 use super::threads::Workers;
 use crate::Result;
 use crate::error::refuse;
-use crate::simd::{Cpu, large_vec};
+use crate::simd::{Cpu, fill_in_parts, large_vec, prefetch};
 
 pub(super) struct Layout {
     /// Rows in all, and in one series.
@@ -137,6 +137,7 @@ impl Layout {
         arranged.resize(len, T::default());
         for (series, slots) in arranged.chunks_mut(self.rows.max(1)).enumerate() {
             for (row, &place) in places.iter().enumerate() {
+                fetch_after(slots, place);
                 slots[place as usize] = value(series * self.rows + row);
             }
         }
@@ -159,4 +160,34 @@ impl Layout {
         }
         restored
     }
+
+    /// The same for results that are at hand, which threads can share.
+    pub(super) fn restore_all<T: Copy + Send + Sync>(
+        &self,
+        step: usize,
+        results: &[T],
+        workers: &Workers<'_>,
+    ) -> Result<Vec<T>> {
+        let Some(places) = self.places().filter(|_| step == 1 && self.len == self.rows) else {
+            return Ok(self.restore(step, |place| results[place]));
+        };
+        let parts = workers.parts(self.len, 100_000);
+        let (mut restored, _) = fill_in_parts(1, &parts, |slots| {
+            let tasks = slots.into_iter().flatten().zip(&parts).collect();
+            workers.each(tasks, |(mut slots, rows), _| {
+                slots.extend(&places[rows.clone()], |place| {
+                    fetch_after(results, place);
+                    results[place as usize]
+                });
+                Ok(())
+            })
+        })?;
+        Ok(restored.remove(0))
+    }
+}
+
+/// Fetches the cache line that the group at `place` needs next. A CPU follows only a few groups.
+#[inline(always)]
+fn fetch_after<T>(values: &[T], place: u32) {
+    prefetch(values.as_ptr().wrapping_add(place as usize).addr().wrapping_add(64));
 }

@@ -174,7 +174,9 @@ impl<'a> Rolling<'a> {
             let jobs: Vec<usize> =
                 requests.iter().map(|request| plan.add(request)).collect::<Result<_>>()?;
             let mut raws = plan.run(workers)?;
-            jobs.into_iter().map(|job| plan.finish(&plan.jobs[job], &mut raws, self.step)).collect()
+            jobs.into_iter()
+                .map(|job| plan.finish(&plan.jobs[job], &mut raws, self.step, workers))
+                .collect()
         })
     }
 

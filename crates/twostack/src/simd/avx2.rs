@@ -82,7 +82,6 @@ impl<const TAME: bool> Lane for Avx2<TAME> {
             let high = _mm256_cmpgt_epi64(limit, _mm256_loadu_si256(ticks[4..].as_ptr().cast()));
             _mm256_movemask_epi8(_mm256_packs_epi32(low, high)).count_ones() as usize / 4
         }
-        fn prefetch(address: usize) { _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(address)) }
         fn square_onto(self, sum: Self) -> Self { Self(_mm256_fmadd_pd(self.0, self.0, sum.0)) }
 
         // The high half of -0 is the least 32-bit integer.

@@ -86,7 +86,6 @@ impl<const TAME: bool> Lane for Avx512<TAME> {
             let ticks = _mm512_loadu_epi64(ticks.as_ptr());
             _mm512_cmplt_epi64_mask(ticks, _mm512_set1_epi64(limit)).count_ones() as usize
         }
-        fn prefetch(address: usize) { _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(address)) }
         fn are_ordered(square: &Square<Self>) -> bool {
             /// The classes of `vfpclasspd` for both kinds of NaN and for -0.
             const UNORDERED: i32 = 0b1000_0101;

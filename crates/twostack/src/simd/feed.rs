@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::slice::from_raw_parts;
 
-use super::{LANES, Lane, Square};
+use super::{LANES, Lane, Square, prefetch};
 
 /// How many rows ahead to fetch in a matrix. Hardware does not, over long strides.
 pub(crate) const AHEAD: usize = 32;
@@ -191,7 +191,7 @@ impl Reader<'_> {
         }
         if let Some((addresses, step)) = &self.feed.coming {
             for address in &addresses[..V::WIDTH] {
-                V::prefetch(address.wrapping_add(index * step));
+                prefetch(address.wrapping_add(index * step));
             }
         }
         if turns { V::turn(square) } else { square }

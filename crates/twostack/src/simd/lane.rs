@@ -139,10 +139,6 @@ pub(crate) trait Lane:
         ticks.iter().map(|&tick| usize::from(tick < limit)).sum()
     }
 
-    /// Asks for the cache line at `address`, which need not be valid.
-    #[inline(always)]
-    fn prefetch(_address: usize) {}
-
     #[inline(always)]
     fn zero() -> Self {
         Self::splat(0.0)
