@@ -10,7 +10,7 @@ use crate::order::{Picker, Sorted};
 use crate::simd::{Cpu, Feed, LANES, Lane, Octet, Outlets, Work};
 
 /// The widest window that it suits, for each lane of the back end.
-pub(super) const WIDEST: i64 = 40;
+pub(super) const WIDEST: i64 = 32;
 
 pub(super) struct SortedLanes {
     cpu: Cpu,
