@@ -92,7 +92,7 @@ fn a_huge_window_that_looks_ahead_keeps_its_positions() {
 fn quantiles_of_short_windows_keep_zeros_infinities_and_gaps_apart() {
     let odd = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -0.0, 0.0, 0.0, -0.0, 5e-324, 1.0];
     for (seed, mut rng) in seeds(10) {
-        let width = [1, 2, 3, 10, 40, 41, 80, 160, 161, 320][seed as usize];
+        let width = [1, 2, 3, 10, 32, 33, 64, 128, 129, 256][seed as usize];
         let value = |_| if rng.bool() { pick(&mut rng, &odd) } else { rng.f64() - 0.5 };
         let x: Vec<f64> = (0..2500).map(value).collect();
         for name in ["median", "p0", "p40", "p62.5", "p100"] {
