@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from functools import partial
-
-import bottleneck as bn
 import numpy as np
 import pyarrow as pa
 import twostack as ts
 from harness import ROWS, Call, check, figure, irregular_times, noise, race, table
 from numpy.typing import NDArray
-from peers import ours
+from peers import bottleneck, ours
 
 STATS = ["mean", "max", "std", "kurt", "median"]
 
@@ -116,9 +113,7 @@ def series(only: list[str]) -> None:
     x, stats = noise(), only or ["mean", "max", "std", "median"]
 
     def cell(stat: str, matrix: NDArray[np.float64], axis: int) -> str:
-        theirs = partial(getattr(bn, f"move_{stat}"), matrix, 5, axis=axis)
-        if stat == "std":
-            theirs = partial(theirs, ddof=1)
+        theirs = bottleneck(stat, matrix, 5, axis)
         calls = {"ours": ours(stat, matrix, None, 5, threads=1, axis=axis), "theirs": theirs}
         check(stat, calls["ours"](), theirs())
         times = race(calls)

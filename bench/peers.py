@@ -23,6 +23,11 @@ def ours(stat: str, x: Any, y: Any, window: Any, **options: Any) -> Call:
     return lambda: getattr(ts.rolling(x, window, **options), stat)(*arguments)
 
 
+def bottleneck(stat: str, x: Floats, window: int, axis: int = -1) -> Call:
+    keywords = {"ddof": 1} if stat in ("var", "std") else {}
+    return lambda: getattr(bn, f"move_{stat}")(x, window, axis=axis, **keywords)
+
+
 def row_peers(stat: str, x: Floats, y: Floats, window: int) -> dict[str, Call]:
     """Each library that has `stat` over rows. Their containers are made outside the timing."""
     rolling, other = pd.Series(x).rolling(window), pd.Series(y)
@@ -47,8 +52,7 @@ def row_peers(stat: str, x: Floats, y: Floats, window: int) -> dict[str, Call]:
         calls["pandas"] = getattr(rolling, stat)
         calls["Polars"] = lambda: getattr(series, f"rolling_{stat}")(window_size=window)
     if hasattr(bn, f"move_{stat}"):
-        keywords = {"ddof": 1} if stat in ("var", "std") else {}
-        calls["Bottleneck"] = lambda: getattr(bn, f"move_{stat}")(x, window, **keywords)
+        calls["Bottleneck"] = bottleneck(stat, x, window)
     if stat in ("sum", "mean", "var", "std"):
         calls["numbagg"] = lambda: getattr(numbagg, f"move_{stat}")(x, window=window)
     if stat in ("min", "max"):

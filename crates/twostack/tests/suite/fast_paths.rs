@@ -144,18 +144,27 @@ fn order_statistics_survive_far_jumps_and_values_that_nearly_tie() {
     }
 }
 
+/// Values under 1, of which none or one in fifty are missing.
+fn perhaps_with_gaps(rng: &mut fastrand::Rng, len: usize) -> Vec<f64> {
+    let gaps = pick(rng, &[0.0, 0.02]);
+    (0..len).map(|_| if rng.f64() < gaps { f64::NAN } else { rng.f64() }).collect()
+}
+
+/// A row window of one of `widths`, placed anywhere near its row.
+fn shifted_rows(rng: &mut fastrand::Rng, widths: &[u64]) -> Window {
+    let window = rows(pick(rng, widths)).min_periods(1).center(rng.bool());
+    window.offset_rows(rng.i64(-9..9)).first_row(rng.u64(..50))
+}
+
 #[test]
 fn each_of_many_short_series_has_the_bits_that_it_has_alone() {
     for (seed, mut rng) in seeds(40) {
         // The first two are long enough for the threads to part within a series.
         let (len, count) =
             if seed < 2 { (1001, 211) } else { (rng.usize(1..200), rng.usize(1..70)) };
-        let gaps = pick(&mut rng, &[0.0, 0.02]);
-        let x: Vec<f64> =
-            (0..len * count).map(|_| if rng.f64() < gaps { f64::NAN } else { rng.f64() }).collect();
+        let x = perhaps_with_gaps(&mut rng, len * count);
         let y: Vec<f64> = x.iter().map(|_| rng.f64()).collect();
-        let window = rows(pick(&mut rng, &[1, 3, 10, 100])).min_periods(1).center(rng.bool());
-        let window = window.offset_rows(rng.i64(-9..9)).first_row(rng.u64(..50));
+        let window = shifted_rows(&mut rng, &[1, 3, 10, 100]);
         let alone = Rolling::new(window).nulls(rng.bool()).threads(2);
         for name in [pick(&mut rng, &SWEPT), pick(&mut rng, &["argmax", "zscore", "median"])] {
             let stat = name.parse().unwrap();
@@ -176,15 +185,11 @@ fn a_transposed_matrix_gives_the_bits_of_its_copy() {
     for (seed, mut rng) in seeds(60) {
         let (len, columns) =
             if seed < 2 { (9001, 27) } else { (rng.usize(1..1500), rng.usize(1..27)) };
-        let gaps = pick(&mut rng, &[0.0, 0.02]);
-        let matrix: Vec<f64> = (0..len * columns)
-            .map(|_| if rng.f64() < gaps { f64::NAN } else { rng.f64() })
-            .collect();
+        let matrix = perhaps_with_gaps(&mut rng, len * columns);
         let copy: Vec<f64> = (0..columns)
             .flat_map(|column| matrix[column..].iter().step_by(columns).copied())
             .collect();
-        let window = rows(pick(&mut rng, &[1, 3, 10, 100, 1100])).min_periods(1);
-        let window = window.center(rng.bool()).offset_rows(rng.i64(-9..9)).first_row(rng.u64(..50));
+        let window = shifted_rows(&mut rng, &[1, 3, 10, 100, 1100]);
         let backend = pick(&mut rng, &Vec::from_iter(Backend::available()));
         let rolling =
             Rolling::new(window).series_len(len).nulls(rng.bool()).backend(backend).threads(2);
