@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use pyo3::exceptions::{
-    PyKeyboardInterrupt, PyOverflowError, PyRuntimeError, PyTypeError, PyValueError,
+    PyKeyboardInterrupt, PyMemoryError, PyOverflowError, PyRuntimeError, PyTypeError, PyValueError,
 };
 use pyo3::prelude::*;
 use pyo3::{PyClass, pyclass::boolean_struct::False};
@@ -31,6 +31,7 @@ impl From<Fault> for PyErr {
         match kind {
             ErrorKind::Type => PyTypeError::new_err(message),
             ErrorKind::Overflow => PyOverflowError::new_err(message),
+            ErrorKind::Memory => PyMemoryError::new_err(message),
             ErrorKind::Interrupted => PyKeyboardInterrupt::new_err(message),
             _ => PyValueError::new_err(message),
         }

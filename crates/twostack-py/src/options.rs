@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
-use twostack::{ErrorKind, Rolling, Window};
+use twostack::{ErrorKind, Length, Rolling, Window};
 
 use crate::arrow::Source;
 use crate::error::{Fault, to_python};
@@ -25,28 +25,14 @@ pub fn count(name: &str, text: &str, least: u64) -> Result<u64, Fault> {
     }
 }
 
-/// Applies settings in order to `window`. One named `rows`, `duration` or `span` replaces it.
+/// Applies settings in order to `window`.
 fn window(window: Window, settings: &[(String, String)]) -> Result<Window, Fault> {
     settings.iter().try_fold(window, |window, (name, text)| {
-        Ok(match name.as_str() {
-            "rows" => Window::rows(count("window", text, 1)?)?,
-            "duration" => Window::duration(text.parse()?)?,
-            "span" => Window::span(number("window", text, "a number")?)?,
-            "closed" => window.closed(text.parse()?),
-            "min_periods" => {
-                let window = window.min_periods(count(name, text, 0)?);
-                window.check().map(|()| window)?
-            }
-            "ties" => window.ties(text.parse()?),
-            "center" => window.center(true),
-            "offset_rows" => window.offset_rows(number("offset", text, "within 64 bits")?),
-            "offset_duration" => window.offset_duration(text.parse()?),
-            "offset_span" => window.offset_span(number("offset", text, "a number")?),
-            "first_row" => window.first_row(count(name, text, 0)?),
-            "nan_policy" => window.nan_policy(text.parse()?),
-            "tz" => window.tz(text)?,
-            _ => return Err(Fault(ErrorKind::Type, format!("unknown window option {name:?}"))),
-        })
+        let window = window.set(name, text)?;
+        if name == "min_periods" {
+            window.check()?;
+        }
+        Ok(window)
     })
 }
 
@@ -60,15 +46,11 @@ pub fn stat(name: &str, settings: &[(String, String)]) -> Result<twostack::Stat,
 #[pyclass(frozen, module = "twostack._native")]
 pub struct Definition {
     pub window: Window,
-    /// Whether calendar units are to take the zone of the times.
-    wants_zone: bool,
 }
 
 impl Definition {
     pub fn of(base: Window, settings: &[(String, String)]) -> Result<Self, Fault> {
-        let window = window(base, settings)?;
-        let has_tz = settings.iter().any(|(name, _)| name == "tz");
-        Ok(Self { wants_zone: !has_tz && window.has_calendar_units(), window })
+        Ok(Self { window: window(base, settings)? })
     }
 
     /// The window laid over `times` and grouped by `keys`.
@@ -78,8 +60,8 @@ impl Definition {
         keys: impl IntoIterator<Item = &'a Source>,
     ) -> Result<Rolling<'a>, Fault> {
         let mut rolling = Rolling::new(match times.and_then(|times| times.zone.as_deref()) {
-            Some(zone) if self.wants_zone => self.window.clone().tz(zone)?,
-            _ => self.window.clone(),
+            Some(zone) => self.window.clone().default_tz(zone)?,
+            None => self.window.clone(),
         });
         if let Some(times) = times {
             rolling = rolling.times(times.times()?);
@@ -108,6 +90,26 @@ impl Definition {
     #[getter]
     fn needs_times(&self) -> bool {
         self.window.needs_times()
+    }
+
+    /// Whether times change what it holds, where there are any.
+    #[getter]
+    fn uses_times(&self) -> bool {
+        self.window.uses_times()
+    }
+
+    /// How far it reaches back and ahead, in rows, nanoseconds or the unit of a span, and the rows
+    /// in a block. `zone` is that of the times.
+    #[pyo3(signature = (zone=None))]
+    fn reach(&self, zone: Option<&str>) -> Result<(f64, Option<f64>, Option<u64>), Fault> {
+        let reach = zone.into_iter().try_fold(self.window.clone(), Window::default_tz)?.reach()?;
+        let distance = |length| match length {
+            Length::Rows(rows) => rows as f64,
+            Length::Duration(time) => time.fixed_nanos().map_or(f64::INFINITY, |ns| ns as f64),
+            Length::Span(span) => span,
+            _ => f64::INFINITY,
+        };
+        Ok((distance(reach.back), reach.ahead.map(distance), reach.block))
     }
 
     fn __str__(&self) -> String {

@@ -1,10 +1,12 @@
-//! Single values and times, and the rules for the type of a result.
+//! Single values and times, and their types.
 
 use std::fmt;
 
+use jiff::{SignedDuration, civil};
+
 use crate::Result;
 use crate::error::refuse;
-use crate::number::Number;
+use crate::number::{EXACT_INTEGERS, Number};
 
 /// One cell: an input to a live window, or a result.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,8 +25,14 @@ pub enum Value {
     UInt(u64),
     /// A boolean, which counts as 0 or 1.
     Bool(bool),
-    /// Text, which only the counts take.
+    /// Text.
     Text(Box<str>),
+    /// Nanoseconds since 1970-01-01 00:00 UTC.
+    Instant(i128),
+    /// A length of time, in nanoseconds.
+    Duration(i128),
+    /// Digits and a scale, as in Arrow: `Decimal(1250, 2)` is 12.50.
+    Decimal(i128, i8),
 }
 
 macro_rules! value_from {
@@ -46,15 +54,18 @@ impl<T: Into<Value>> From<Option<T>> for Value {
 }
 
 impl Value {
-    /// The nearest float64, or `None` for a missing value or text.
+    /// The nearest float64, or `None` for a missing value, text, an instant or a duration.
     ///
     /// ```
     /// assert_eq!(twostack::Value::Int(3).to_f64(), Some(3.0));
+    /// assert_eq!(twostack::Value::Decimal(1250, 2).to_f64(), Some(12.5));
     /// ```
     pub fn to_f64(&self) -> Option<f64> {
-        self.number().map(|(number, _)| number.value)
+        self.number().filter(|(_, kind)| kind.unit().is_none()).map(|(number, _)| number.value)
     }
 
+    /// The value as the statistics compute with it: nanoseconds for an instant or a duration, and
+    /// the nearest float for a decimal.
     #[inline]
     pub(crate) fn number(&self) -> Option<(Number, Type)> {
         Some(match *self {
@@ -63,53 +74,174 @@ impl Value {
             Self::Int(value) => (Number::integer(value.into()), Type::Int),
             Self::UInt(value) => (Number::integer(value.into()), Type::UInt),
             Self::Bool(value) => (Number::float(value.into()), Type::Bool),
+            Self::Instant(nanos) => (Number::integer(nanos), Type::Instant(TimeUnit::Nanoseconds)),
+            Self::Duration(nanos) => {
+                (Number::integer(nanos), Type::Duration(TimeUnit::Nanoseconds))
+            }
+            Self::Decimal(digits, scale) => {
+                (Number::float(decimal_to_float(digits, scale)), Type::Decimal(scale))
+            }
             Self::Missing | Self::Text(_) => return None,
         })
     }
 
-    /// A result of the given type. A NaN has no integer or boolean form, and is missing there.
+    /// A result of the given type. Instants and durations are counted in their type's unit, and a
+    /// decimal that has been through a `Number` is a float. A NaN is missing in all but floats.
     #[inline]
     pub(crate) fn result(number: Number, kind: Type, row: i64) -> Result<Self> {
+        let signed = || i64::try_from(number.to_integer());
         let fits = match kind {
-            Type::Float | Type::Text => return Ok(Self::Float(number.value)),
+            Type::Float | Type::Text | Type::Decimal(_) => return Ok(Self::Float(number.value)),
             Type::Float32 => return Ok(Self::Float32(number.value as f32)),
             _ if number.value.is_nan() => return Ok(Self::Missing),
             Type::Bool => return Ok(Self::Bool(number.value != 0.0)),
-            Type::Int => number.to_integer().try_into().map(Self::Int),
-            Type::UInt => number.to_integer().try_into().map(Self::UInt),
+            Type::Int => signed().map(Self::Int).ok(),
+            Type::UInt => number.to_integer().try_into().map(Self::UInt).ok(),
+            Type::Instant(unit) => signed().ok().and_then(|n| unit.to_nanos(n)).map(Self::Instant),
+            Type::Duration(unit) => {
+                signed().ok().and_then(|n| unit.to_nanos(n)).map(Self::Duration)
+            }
         };
-        let Ok(value) = fits else {
+        let Some(value) = fits else {
             let (result, name) =
-                (number.to_integer(), if kind == Type::Int { "int64" } else { "uint64" });
+                (number.to_integer(), if kind == Type::UInt { "uint64" } else { "int64" });
+            let way_out = if kind.unit().is_some() {
+                "use a coarser unit"
+            } else {
+                "convert the values to float64"
+            };
             refuse!(
                 Overflow,
-                "integer overflow at row {row}: the result, {result}, does not fit in {name}; convert the values to float64"
+                "integer overflow at row {row}: the result, {result}, does not fit in {name}; {way_out}"
             );
         };
         Ok(value)
     }
 }
 
+/// The float64 that is nearest to `digits / 10^scale`.
+#[inline]
+pub(crate) fn decimal_to_float(digits: i128, scale: i8) -> f64 {
+    const EXACT_POWERS: [f64; 23] = [
+        1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16,
+        1e17, 1e18, 1e19, 1e20, 1e21, 1e22,
+    ];
+    match EXACT_POWERS.get(scale as usize) {
+        // Both operands are exact, so the one rounding is the right one.
+        Some(power) if digits.unsigned_abs() <= EXACT_INTEGERS.into() => {
+            digits as i64 as f64 / power
+        }
+        _ => format!("{digits}e{}", -i32::from(scale)).parse().unwrap_or(f64::NAN),
+    }
+}
+
+/// The unit of a column of instants or durations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the names say it all")]
+pub enum TimeUnit {
+    Nanoseconds,
+    Microseconds,
+    Milliseconds,
+    Seconds,
+    Days,
+}
+
+/// The count of a [`TimeUnit`] that stands for a missing instant or duration, as in NumPy.
+pub(crate) const NOT_A_TIME: i64 = i64::MIN;
+
+impl TimeUnit {
+    /// How many nanoseconds it has.
+    pub fn nanos(self) -> i128 {
+        match self {
+            Self::Nanoseconds => 1,
+            Self::Microseconds => 1000,
+            Self::Milliseconds => 1_000_000,
+            Self::Seconds => 1_000_000_000,
+            Self::Days => 86_400_000_000_000,
+        }
+    }
+
+    /// So many of this unit in nanoseconds, unless `ticks` is [`NOT_A_TIME`].
+    #[inline]
+    pub(crate) fn to_nanos(self, ticks: i64) -> Option<i128> {
+        (ticks != NOT_A_TIME).then(|| i128::from(ticks) * self.nanos())
+    }
+}
+
 /// The type of a column or a result. Integers of every width are 64 bits wide here.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Type {
-    // In the order in which a mix of them widens, but for float32.
+    /// Booleans.
     Bool,
+    /// Signed integers.
     Int,
+    /// Unsigned integers.
     UInt,
+    /// float32.
     Float32,
+    /// float64.
     Float,
+    /// Text, which is any bytes.
     Text,
+    /// Decimals of up to 38 digits, with the given number of them after the point.
+    Decimal(i8),
+    /// Whole numbers of the unit since 1970-01-01 00:00 UTC.
+    Instant(TimeUnit),
+    /// Whole numbers of the unit.
+    Duration(TimeUnit),
 }
 
 impl Type {
-    /// The type that holds values of both types, where `None` is no value yet.
+    /// The unit of instants and durations.
+    #[inline]
+    pub fn unit(self) -> Option<TimeUnit> {
+        match self {
+            Self::Instant(unit) | Self::Duration(unit) => Some(unit),
+            _ => None,
+        }
+    }
+
+    /// The type that shows a missing value of this one, in a container that has no nulls.
+    pub(crate) fn without_nulls(self) -> Self {
+        match self {
+            Self::Bool | Self::Int | Self::UInt | Self::Decimal(_) => Self::Float,
+            _ => self,
+        }
+    }
+
+    /// The type that holds values of both types, where `None` is no value yet. If either is no
+    /// number, it is that one.
     #[inline]
     pub(crate) fn join(a: Option<Self>, b: Option<Self>) -> Option<Self> {
-        match a.max(b) {
-            Some(Self::Float32) if a != b && a.is_some() && b.is_some() => Some(Self::Float),
-            wider => wider,
-        }
+        use Type::{Bool, Duration, Float, Instant, Int, Text, UInt};
+        let (Some(a), Some(b)) = (a, b) else { return a.or(b) };
+        Some(match (a, b) {
+            _ if a == b => a,
+            (Text, _) | (_, Text) => Text,
+            (other @ (Instant(_) | Duration(_)), _) | (_, other @ (Instant(_) | Duration(_))) => {
+                other
+            }
+            (Bool, Int) | (Int, Bool) => Int,
+            (Bool | Int, UInt) | (UInt, Bool | Int) => UInt,
+            _ => Float,
+        })
+    }
+}
+
+impl fmt::Display for Type {
+    /// The values of this type, as a message names them.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Bool => "booleans",
+            Self::Int | Self::UInt => "integers",
+            Self::Float32 | Self::Float => "floats",
+            Self::Text => "text",
+            Self::Decimal(_) => "decimals",
+            Self::Instant(_) => "dates or times",
+            Self::Duration(_) => "durations",
+        })
     }
 }
 
@@ -125,11 +257,18 @@ pub enum Time {
     Float(f64),
 }
 
+/// The date and time in UTC at `nanos` after the epoch, if it is within the years -9999 to 9999.
+pub(crate) fn utc(nanos: i128) -> Option<civil::DateTime> {
+    let seconds = nanos.div_euclid(1_000_000_000).try_into().ok()?;
+    let elapsed = SignedDuration::new(seconds, nanos.rem_euclid(1_000_000_000) as i32);
+    civil::date(1970, 1, 1).at(0, 0, 0, 0).checked_add(elapsed).ok()
+}
+
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self::Nanos(nanos) => match crate::window::timestamp(nanos) {
-                Some(timestamp) => timestamp.fmt(f),
+            Self::Nanos(nanos) => match utc(nanos) {
+                Some(time) => write!(f, "{time}Z"),
                 None => write!(f, "{nanos} ns"),
             },
             Self::Int(value) => value.fmt(f),

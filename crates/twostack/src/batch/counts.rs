@@ -3,10 +3,10 @@
 use hashbrown::HashMap;
 
 use super::Runner;
-use super::column::Cell;
 use super::input::Input;
 use super::spans::{Batch, reach};
 use super::writer::Writer;
+use crate::column::Cell;
 use crate::distinct::{Distinct, Key};
 use crate::fold::Edges;
 use crate::sketch::Registers;

@@ -3,18 +3,18 @@
 use std::mem::take;
 use std::ops::Range;
 
-use super::output::{Output, Values};
 use super::plan::{Job, Plan, Raws};
 use super::threads::Workers;
 use super::writer::{Raw, take_marks};
 use crate::catalogue::Yields;
+use crate::column::{Output, Values};
 use crate::number::Number;
 use crate::value::Type;
 use crate::{Result, Value};
 
 /// The type of a result column. Without nulls, only floats can show that a result is missing.
 pub(crate) fn column_type(yields: Yields, result: Type, nulls: bool) -> Type {
-    if nulls || yields == Yields::Count || result == Type::Float32 { result } else { Type::Float }
+    if nulls || yields == Yields::Count { result } else { result.without_nulls() }
 }
 
 impl Plan<'_> {
@@ -43,14 +43,14 @@ impl Plan<'_> {
         if let Some(raw) = job.raw_excess {
             let excess = layout.restore_all(step, &raws[raw].floats, workers)?;
             let (mut output, kept) =
-                (Output::blank(kind, floats.len()), layout.rows.div_ceil(step));
+                (Output::blank(kind, floats.len())?, layout.rows.div_ceil(step));
             for (index, (&value, excess)) in floats.iter().zip(excess).enumerate() {
                 let row = first_row + index % kept * step;
                 output.set(
                     index,
                     &Value::result(Number { value, excess }, job.result, row as i64)?,
                     self.nulls,
-                );
+                )?;
             }
             return Ok(output);
         }

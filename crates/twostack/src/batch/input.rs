@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use super::column::{Cell, Column};
 use super::layout::Layout;
+use crate::column::{Cell, Column};
 use crate::number::{EXACT_INTEGERS, Number};
 use crate::simd::{Cpu, Source};
 use crate::value::Type;
@@ -37,8 +37,14 @@ impl Numbers<'_> {
 
 impl<'a> Input<'a> {
     pub(super) fn new(column: Column<'a>, layout: &'a Layout, cpu: Cpu) -> Self {
-        let magnitude =
-            if matches!(column.kind(), Type::Int | Type::UInt) { column.magnitude(cpu) } else { 1 };
+        let magnitude = if matches!(
+            column.kind(),
+            Type::Int | Type::UInt | Type::Instant(_) | Type::Duration(_)
+        ) {
+            column.magnitude(cpu)
+        } else {
+            1
+        };
         Self { column, layout, cpu, magnitude, floats: OnceLock::new(), excess: OnceLock::new() }
     }
 

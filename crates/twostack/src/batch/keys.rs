@@ -4,9 +4,9 @@ use std::hash::Hash;
 
 use hashbrown::HashMap;
 
-use super::column::{Cell, Column};
 use super::threads::Workers;
 use crate::Result;
+use crate::column::{Cell, Column};
 use crate::simd::{Cpu, large_vec};
 use crate::value::Type;
 

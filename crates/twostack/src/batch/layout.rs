@@ -6,10 +6,10 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::column::Column;
 use super::keys::Ids;
 use super::threads::Workers;
 use crate::Result;
+use crate::column::Column;
 use crate::error::refuse;
 use crate::simd::{Cpu, fill_in_parts, large_vec, prefetch};
 

@@ -3,14 +3,12 @@
 //! Data goes one way: columns are put in their places ([`layout`]), a window becomes [`spans`] or
 //! a [`sweep`], the [`plan`] runs an engine for each statistic, and [`finish`] makes the results.
 
-mod column;
 mod counts;
 mod finish;
 mod folds;
 mod input;
 mod keys;
 mod layout;
-mod output;
 mod plan;
 mod ranking;
 mod ranks;
@@ -23,14 +21,10 @@ mod writer;
 use std::borrow::Borrow;
 use std::fmt;
 
-pub(crate) use column::Cell as ColumnCell;
-pub use column::Column;
 pub(crate) use finish::column_type;
 pub(crate) use folds::Folds;
-pub use output::{Output, Values};
 pub(crate) use sweep::Sweeps;
 pub use threads::default_threads;
-pub use times::{TimeUnit, Times};
 
 use self::layout::Layout;
 use self::plan::Plan;
@@ -39,8 +33,9 @@ use self::threads::Workers;
 use self::writer::Writer;
 use crate::error::refuse;
 use crate::fold::{Fold, StateSeries};
+use crate::memory;
 use crate::simd::Cpu;
-use crate::{Aggregate, Backend, Result, Stat, Window};
+use crate::{Aggregate, Backend, Column, Output, Result, Stat, Times, Window};
 
 /// An engine that takes a statistic, or several, through batches of spans.
 pub(crate) trait Runner {
@@ -140,7 +135,6 @@ impl<'a> Rolling<'a> {
     }
 
     /// Runs on the given back end in place of [`Backend::current`].
-    #[doc(hidden)]
     pub fn backend(self, backend: Backend) -> Self {
         Self { backend: Some(backend), ..self }
     }
@@ -218,7 +212,7 @@ impl<'a> Rolling<'a> {
             };
             let series = StateSeries(aggregate, unit);
             let (mut fold, least) = (Fold::new(&series), self.window.least());
-            let mut results = room_for(len)?;
+            let mut results = memory::with_capacity(len)?;
             let mut report = |(count, state): (u64, A::State)| {
                 let kept = (layout.index_at(results.len()) % layout.rows).is_multiple_of(self.step);
                 results.push((kept && count >= least).then(|| aggregate.finalize(&state)));
@@ -265,20 +259,11 @@ impl<'a> Rolling<'a> {
     }
 }
 
-/// An empty vector with room for the results of `len` rows.
-fn room_for<T>(len: usize) -> Result<Vec<T>> {
-    let mut results = Vec::new();
-    if results.try_reserve_exact(len).is_err() {
-        refuse!(Value, "the results of {len} rows do not fit in memory; take the rows in parts");
-    }
-    Ok(results)
-}
-
 /// Fails if there cannot be a result for each of `len` rows. Values that a function gives take no
 /// memory themselves, so there may be any number of them.
 pub(crate) fn check_room(len: usize) -> Result<()> {
     if u32::try_from(len.saturating_mul(size_of::<f64>())).is_err() {
-        std::hint::black_box(room_for::<f64>(len)?);
+        std::hint::black_box(memory::with_capacity::<f64>(len)?);
     }
     Ok(())
 }

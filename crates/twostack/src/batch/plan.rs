@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use super::column::{Cell, Column};
 use super::counts::CountRunner;
 use super::folds::FoldJob;
 use super::input::Input;
@@ -14,6 +13,7 @@ use super::threads::{Pulse, Workers};
 use super::writer::{Raw, Sink, Writer};
 use super::{Request, Runner};
 use crate::catalogue::{Method, Yields};
+use crate::column::{Cell, Column};
 use crate::kernels::Threshold;
 use crate::number::EXACT_INTEGERS;
 use crate::order::Picker;
@@ -86,8 +86,8 @@ impl<'a> Plan<'a> {
         let Request { stat, values, other } = request;
         let method = stat.method(other.is_some())?;
         let second = other.as_ref().unwrap_or(values);
-        stat.check_input(values.kind().max(second.kind()))?;
         let kind = Type::join(Some(values.kind()), Some(second.kind())).unwrap_or(Type::Float);
+        stat.check_input(kind)?;
         let is_nan = |column: &Column<'_>, row| matches!(column.cell(row), Cell::Number(number) if number.value.is_nan());
         let either_nan = |row| is_nan(values, row) || is_nan(second, row);
         let propagates = self.window.nan_policy == NanPolicy::Propagate

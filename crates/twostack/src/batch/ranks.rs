@@ -18,7 +18,7 @@ use crate::fold::Edges;
 use crate::number::Number;
 use crate::order::{Picker, RankSet, Sorted, Wavelet};
 use crate::simd::{Cpu, Lane, Work};
-use crate::window::Span;
+use crate::window::RowRange;
 
 /// A window as a set of ranks.
 struct Slid<'a, V> {
@@ -114,7 +114,7 @@ fn pick_all(
     window: &impl Sorted,
     numbers: Numbers<'_>,
     (first, index): (i64, usize),
-    span: Span,
+    span: RowRange,
 ) {
     let row = first + index as i64;
     for pick in picks {
@@ -178,7 +178,7 @@ impl Work for Slide<'_, '_> {
             ranking.len(),
             (spans[0].start..spans[0].end).filter_map(|place| ranking.rank(place)),
         );
-        let steps_by_one = |(step, span): (usize, &Span)| {
+        let steps_by_one = |(step, span): (usize, &RowRange)| {
             (span.start - spans[0].start == step as i64) & (span.end - spans[0].end == step as i64)
         };
         if let [pick] = picks
@@ -217,7 +217,7 @@ fn steady<V: Lane>(
     mut set: RankSet,
     numbers: Numbers<'_>,
     (first, indexes): (i64, Range<usize>),
-    span: Span,
+    span: RowRange,
 ) -> RankSet {
     let (mut picker, first) = (pick.picker.clone(), first + indexes.start as i64);
     let inside = (span.start..span.end).contains(&first);

@@ -5,16 +5,16 @@ use std::ops::Range;
 use super::layout::Layout;
 use super::ranking::room_for;
 use super::threads::Pulse;
-use super::times::{Timeline, Times};
-use crate::Result;
+use super::times::Timeline;
 use crate::error::refuse;
 use crate::simd::Cpu;
-use crate::window::{Grid, Shape, Span};
+use crate::window::{Grid, RowRange, Shape};
+use crate::{Result, Times};
 
 /// The spans of a run of places.
 pub(crate) struct Batch<'a> {
     pub first: i64,
-    pub spans: &'a [Span],
+    pub spans: &'a [RowRange],
     /// For a chunked row window: each group's first place, and how many of the spans are its.
     pub chunked: Option<(Grid, &'a [(i64, usize)])>,
     /// Whether the edges move too much for sliding them to pay.
@@ -23,7 +23,7 @@ pub(crate) struct Batch<'a> {
 
 /// The least run of places that includes all of `spans`, of which there must be one.
 #[inline(always)]
-pub(super) fn reach(spans: &[Span]) -> Range<i64> {
+pub(super) fn reach(spans: &[RowRange]) -> Range<i64> {
     spans.iter().fold(spans[0].start..spans[0].end, |all, span| {
         all.start.min(span.start)..all.end.max(span.end)
     })
@@ -34,7 +34,7 @@ pub(super) enum Spans<'a> {
     Rows(Grid),
     Times(Timeline<'a>),
     /// The spans of one series, and whether they jump.
-    Listed(Vec<Span>, bool),
+    Listed(Vec<RowRange>, bool),
 }
 
 impl<'a> Spans<'a> {
@@ -67,7 +67,7 @@ impl<'a> Spans<'a> {
             );
         }
         let mut spans = Vec::with_capacity(layout.rows);
-        let (mut last, mut travel, mut jumps) = (Span::default(), 0, false);
+        let (mut last, mut travel, mut jumps) = (RowRange::default(), 0, false);
         for (group, _) in layout.groups(0..layout.rows) {
             let (group, mut edges) = (group.start as usize..group.end as usize, [0; 2]);
             for place in group.clone() {
@@ -94,7 +94,7 @@ impl<'a> Spans<'a> {
                 let split = if (start..=end).contains(&last.split) { last.split } else { end };
                 travel += start.abs_diff(last.start);
                 jumps |= end < last.end || travel > 8 * layout.rows as u64;
-                last = Span { start, split, end };
+                last = RowRange { start, split, end };
                 spans.push(last);
             }
         }
@@ -139,8 +139,8 @@ impl<'a> Spans<'a> {
                         timeline.spans(cpu, base, group.clone(), rows.clone(), &mut spans)
                     }
                     Self::Listed(listed, _) => {
-                        let moved = |span: &Span| {
-                            Span::new(base + span.start, base + span.split, base + span.end)
+                        let moved = |span: &RowRange| {
+                            RowRange::new(base + span.start, base + span.split, base + span.end)
                         };
                         spans.extend(
                             listed[(rows.start - base) as usize..(rows.end - base) as usize]

@@ -14,7 +14,6 @@ use crate::Result;
 use crate::error::refuse;
 
 /// The most threads of a call that names no number: `TWOSTACK_THREADS`, or else one for each core.
-#[doc(hidden)]
 pub fn default_threads() -> Result<usize> {
     static CORES: OnceLock<usize> = OnceLock::new();
     let Some(text) = std::env::var("TWOSTACK_THREADS").ok().filter(|text| !text.is_empty()) else {

@@ -3,104 +3,11 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::column::Column;
 use super::layout::Layout;
-use crate::error::{error, refuse};
+use crate::error::error;
 use crate::simd::{Cpu, Lane, Work};
-use crate::window::{Ruler, Span};
-use crate::{Error, Result, Time, Value};
-
-/// The unit of a column of instants.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "the names say it all")]
-pub enum TimeUnit {
-    Nanoseconds,
-    Microseconds,
-    Milliseconds,
-    Seconds,
-    Days,
-}
-
-impl TimeUnit {
-    fn nanos(self) -> i128 {
-        match self {
-            Self::Nanoseconds => 1,
-            Self::Microseconds => 1000,
-            Self::Milliseconds => 1_000_000,
-            Self::Seconds => 1_000_000_000,
-            Self::Days => 86_400_000_000_000,
-        }
-    }
-}
-
-/// The time of each row. Times must not be missing, nor decrease within a group.
-#[derive(Clone, Debug)]
-pub struct Times<'a> {
-    column: Column<'a>,
-    unit: Option<TimeUnit>,
-}
-
-impl<'a> Times<'a> {
-    /// Whole numbers of `unit` since 1970-01-01 00:00 UTC, for a duration window. `i64::MIN`, which
-    /// is NumPy's NaT, is missing.
-    pub fn instants(ticks: impl Into<Column<'a>>, unit: TimeUnit) -> Self {
-        Self { column: ticks.into(), unit: Some(unit) }
-    }
-
-    /// Plain numbers, for a span window.
-    pub fn numbers(numbers: impl Into<Column<'a>>) -> Self {
-        Self { column: numbers.into(), unit: None }
-    }
-
-    /// The times of `rows` rows, as live windows take them.
-    #[doc(hidden)]
-    pub fn to_vec(&self, rows: usize) -> Result<Vec<Time>> {
-        self.check_len(rows)?;
-        (0..rows).map(|row| self.get(row)).collect()
-    }
-
-    pub(crate) fn check_len(&self, rows: usize) -> Result<()> {
-        if self.column.len() != rows {
-            refuse!(
-                Value,
-                "times has {} rows but the data has {rows}; their lengths must be equal",
-                self.column.len()
-            );
-        }
-        Ok(())
-    }
-
-    pub(crate) fn get(&self, row: usize) -> Result<Time> {
-        Ok(match (self.column.get(row), self.unit) {
-            (Value::Int(i64::MIN), Some(_)) | (Value::Missing, _) => return Err(missing_time(row)),
-            (Value::Int(ticks), Some(unit)) => Time::Nanos(i128::from(ticks) * unit.nanos()),
-            (Value::UInt(ticks), Some(unit)) => Time::Nanos(i128::from(ticks) * unit.nanos()),
-            (Value::Int(time), None) => Time::Int(time),
-            (Value::UInt(time), None) => Time::Int(time.try_into().map_err(|_| {
-                error!(Value, "the time of row {row} is {time}; it must be below 2^63")
-            })?),
-            (number @ (Value::Float(_) | Value::Float32(_)), None) => Time::Float(
-                number.to_f64().filter(|time| !time.is_nan()).ok_or_else(|| missing_time(row))?,
-            ),
-            (other, _) => {
-                let found = match other {
-                    Value::Text(text) => format!("the text {text:?}"),
-                    Value::Bool(_) => "a boolean".into(),
-                    _ => "a float with a unit".into(),
-                };
-                refuse!(
-                    Type,
-                    "the time of row {row} is {found}; use dates, timestamps, or numbers with a span"
-                )
-            }
-        })
-    }
-}
-
-fn missing_time(row: usize) -> Error {
-    error!(Value, "missing time at row {row}; drop the rows that have no time, or fill it in")
-}
+use crate::window::{RowRange, TimeWindow};
+use crate::{Result, Times};
 
 /// A time window laid over the times of one series, which are in their places.
 pub(super) struct Timeline<'a> {
@@ -111,7 +18,7 @@ pub(super) struct Timeline<'a> {
 enum Keys<'a> {
     /// The common case, in the column's own 64-bit unit.
     Ticks(Cow<'a, [i64]>, Stride),
-    Any(Vec<i128>, &'a Ruler),
+    Any(Vec<i128>, &'a TimeWindow),
 }
 
 /// A fixed window in ticks. At time `t` it holds `t + first..t + end`.
@@ -125,11 +32,11 @@ struct Stride {
 
 impl Stride {
     /// The window in ticks, if its anchors fall on ticks and no sum with `ticks` can overflow.
-    fn new(ruler: &Ruler, tick: i128, earliest: i64, latest: i64) -> Option<Self> {
+    fn new(ruler: &TimeWindow, tick: i128, earliest: i64, latest: i64) -> Option<Self> {
         let (period, lead) = ruler
             .fixed_anchors()
             .filter(|(period, lead)| period % tick == 0 && lead % tick == 0)?;
-        let (reach, period, lead) = (ruler.reach(0), period / tick, lead / tick);
+        let (reach, period, lead) = (ruler.range(0), period / tick, lead / tick);
         let room = 2 * (period + lead.abs() + 1);
         let fits = [room, i128::from(earliest) - room, i128::from(latest) + room]
             .iter()
@@ -147,14 +54,14 @@ impl Stride {
 impl<'a> Timeline<'a> {
     pub(super) fn new(
         times: &Times<'a>,
-        ruler: &'a Ruler,
+        ruler: &'a TimeWindow,
         layout: &Layout,
         cpu: Cpu,
     ) -> Result<Self> {
         let keys = match Self::in_ticks(times, ruler, layout, cpu) {
             Some(keys) => keys,
             None => {
-                let key = |row| ruler.key(times.get(row)?).map_err(|fault| fault.at_row(row));
+                let key = |row| ruler.ordinal(times.get(row)?).map_err(|fault| fault.at_row(row));
                 let keys: Vec<i128> = (0..layout.rows).map(key).collect::<Result<_>>()?;
                 let keys = if layout.is_grouped() {
                     layout.arrange(layout.rows, |row| keys[row])
@@ -169,7 +76,12 @@ impl<'a> Timeline<'a> {
     }
 
     /// The fast form. Times with any fault do not get it, and are reported by the general one.
-    fn in_ticks(times: &Times<'a>, ruler: &Ruler, layout: &Layout, cpu: Cpu) -> Option<Keys<'a>> {
+    fn in_ticks(
+        times: &Times<'a>,
+        ruler: &TimeWindow,
+        layout: &Layout,
+        cpu: Cpu,
+    ) -> Option<Keys<'a>> {
         let (unit, ticks) =
             (times.unit.filter(|_| ruler.fixed_anchors().is_some())?, times.column.as_integers()?);
         let ticks = if layout.is_grouped() {
@@ -205,12 +117,12 @@ impl<'a> Timeline<'a> {
         base: i64,
         group: Range<i64>,
         rows: Range<i64>,
-        spans: &mut Vec<Span>,
+        spans: &mut Vec<RowRange>,
     ) {
         let within = (group.start - base) as usize..(group.end - base) as usize;
         let rows = (rows.start - group.start) as usize..(rows.end - group.start) as usize;
         let known = spans.len();
-        spans.resize(known + rows.len(), Span::default());
+        spans.resize(known + rows.len(), RowRange::default());
         let (spans, stops_at_row) = (&mut spans[known..], self.stops_at_row);
         match &self.keys {
             Keys::Ticks(ticks, stride) => {
@@ -226,7 +138,7 @@ impl<'a> Timeline<'a> {
             Keys::Any(keys, ruler) => {
                 let (keys, mut edges) = (&keys[within], [0; 3]);
                 for (row, span) in rows.zip(spans) {
-                    let reach = ruler.reach(keys[row]);
+                    let reach = ruler.range(keys[row]);
                     for (edge, limit) in
                         edges.iter_mut().zip([reach.first, reach.anchor, reach.last + 1])
                     {
@@ -234,7 +146,7 @@ impl<'a> Timeline<'a> {
                             crate::window::seek(|index| keys[index], 0..keys.len(), *edge, limit);
                     }
                     let [start, split, end] = edges.map(|edge| group.start + edge as i64);
-                    *span = Span::new(
+                    *span = RowRange::new(
                         start,
                         split,
                         if stops_at_row { end.min(group.start + row as i64 + 1) } else { end },
@@ -252,7 +164,7 @@ struct TickSpans<'a> {
     rows: Range<usize>,
     stops_at_row: bool,
     base: i64,
-    spans: &'a mut [Span],
+    spans: &'a mut [RowRange],
 }
 
 impl Work for TickSpans<'_> {
@@ -289,7 +201,7 @@ impl Work for TickSpans<'_> {
                     // Such a window holds both its row and its anchor.
                     (span.split, span.end) = (split, end);
                 } else {
-                    *span = Span::new(span.start, split, span.end);
+                    *span = RowRange::new(span.start, split, span.end);
                 }
             }
         }
@@ -305,8 +217,8 @@ fn count_before<V: Lane>(
     ticks: &[i64],
     rows: Range<usize>,
     offset: i64,
-    spans: &mut [Span],
-    set: impl Fn(&mut Span, i64),
+    spans: &mut [RowRange],
+    set: impl Fn(&mut RowRange, i64),
 ) {
     const STREAMS: usize = 4;
     let own = &ticks[rows.clone()];
@@ -355,8 +267,8 @@ fn check_sorted(keys: &[i128], times: &Times<'_>, layout: &Layout) -> Result<()>
     };
     let scope = if layout.is_grouped() { " within each group" } else { "" };
     let (time, earlier) = (times.get(row)?, times.get(before)?);
-    refuse!(
+    Err(error!(
         Value,
         "times must be sorted{scope}, but row {row} is at {time} and row {before} at {earlier}; sort the rows by time"
-    )
+    ).about_row(row))
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Fold, KernelSeries, Series};
 use crate::kernels::{Kernel, Sample, merge_chunks};
 use crate::simd::Scalar;
-use crate::window::{Chunk, Grid, Span};
+use crate::window::{Chunk, Grid, RowRange};
 
 /// A [`Fold`] for a built-in kernel, which also follows the chunks of a wide row window.
 #[derive(Clone)]
@@ -36,7 +36,7 @@ impl<K: Kernel, const EXACT: bool> KernelFold<K, EXACT> {
         series: &KernelSeries<K, F, EXACT>,
         grid: &Grid,
         row: i64,
-        span: Span,
+        span: RowRange,
     ) -> K::State<Scalar<EXACT>>
     where
         F: Fn(i64) -> Sample<Scalar<EXACT>>,

@@ -1,6 +1,6 @@
 //! Sliding by adding and removing, for the structures in which removal is exact.
 
-use crate::window::Span;
+use crate::window::RowRange;
 
 /// The rows that a structure with exact removal holds, such as a count of each value.
 #[derive(Clone, Copy, Debug, Default)]
@@ -12,7 +12,7 @@ pub(crate) struct Edges {
 impl Edges {
     /// Moves to `span`, calling `change` with each row that enters (true) or leaves (false).
     #[inline(always)]
-    pub(crate) fn slide(&mut self, span: Span, mut change: impl FnMut(i64, bool)) {
+    pub(crate) fn slide(&mut self, span: RowRange, mut change: impl FnMut(i64, bool)) {
         let Self { start, end } =
             std::mem::replace(self, Self { start: span.start, end: span.end });
         if span.start == start + 1 && span.end == end + 1 && start < end {

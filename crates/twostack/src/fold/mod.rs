@@ -15,7 +15,7 @@ pub(crate) use tree::Tree;
 use crate::Aggregate;
 use crate::kernels::{Kernel, RUN, Sample};
 use crate::simd::Scalar;
-use crate::window::Span;
+use crate::window::RowRange;
 
 /// An aggregate together with the rows that it reads.
 pub(crate) trait Series {
@@ -128,7 +128,7 @@ impl<S: Clone> Fold<S> {
     /// The state of a span. It costs three combines a row, amortized, while the spans move forward;
     /// a start that moves back costs one for each row that it regains.
     #[inline(always)]
-    pub(crate) fn query(&mut self, series: &impl Series<State = S>, span: Span) -> S {
+    pub(crate) fn query(&mut self, series: &impl Series<State = S>, span: RowRange) -> S {
         self.prepare(series, span);
         self.extend(series, span.start, span.end)
     }
@@ -150,7 +150,7 @@ impl<S: Clone> Fold<S> {
     pub(crate) fn query_each(
         &mut self,
         series: &impl Series<State = S>,
-        spans: &[Span],
+        spans: &[RowRange],
         mut report: impl FnMut(usize, S),
     ) {
         let mut index = 0;
@@ -172,7 +172,7 @@ impl<S: Clone> Fold<S> {
     }
 
     #[inline(always)]
-    fn prepare(&mut self, series: &impl Series<State = S>, span: Span) {
+    fn prepare(&mut self, series: &impl Series<State = S>, span: RowRange) {
         if span.split != self.split || span.end < self.end {
             self.flip(series, span.split, series.empty(), span.split);
         }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Series;
-use crate::window::Span;
+use crate::window::RowRange;
 
 /// A segment tree, for spans that jump about: O(log w) combines each.
 pub(crate) struct Tree<S> {
@@ -35,7 +35,7 @@ impl<S: Clone> Tree<S> {
         })
     }
 
-    pub(crate) fn query(&self, series: &impl Series<State = S>, span: Span) -> S {
+    pub(crate) fn query(&self, series: &impl Series<State = S>, span: RowRange) -> S {
         let (mut left, mut right) =
             ((span.start + self.offset) as usize, (span.end + self.offset) as usize);
         let (mut older, mut newer) = (series.empty(), series.empty());

@@ -6,7 +6,8 @@ use super::frame::Frame;
 use super::rules::{Motion, Rules, Statistic};
 use super::track::Track;
 use super::{LiveWindow, Row};
-use crate::batch::{ColumnCell, check_room, column_type};
+use crate::batch::{check_room, column_type};
+use crate::column::Cell as ColumnCell;
 use crate::error::refuse;
 use crate::value::Type;
 use crate::{Column, ErrorKind, Output, Request, Result, Rolling, Stat, Time, Times};
@@ -119,10 +120,10 @@ impl LiveWindow {
                     fast = false;
                 }
             }
-            let mut output = output.unwrap_or_else(|| Output::blank(output_type, len));
+            let mut output = output.map_or_else(|| Output::blank(output_type, len), Ok)?;
             head.iter()
                 .enumerate()
-                .for_each(|(index, result)| output.set(index, result, rows.nulls));
+                .try_for_each(|(index, result)| output.set(index, result, rows.nulls))?;
             Ok(output)
         })
     }
@@ -154,7 +155,7 @@ impl LiveWindow {
                 first = (last as i64 + grid.shift + 1 - grid.width).clamp(0, last as i64) as usize
             }
             (Motion::Times(ruler), _) => {
-                let earliest = clock.map(|clock| ruler.earliest(&ruler.reach(clock)));
+                let earliest = clock.map(|clock| ruler.earliest(&ruler.range(clock)));
                 while first > 0 && key(first - 1)? >= earliest {
                     first -= 1;
                 }

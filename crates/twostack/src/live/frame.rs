@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use crate::window::{Reach, Span, seek};
+use crate::window::{RowRange, TimeRange, seek};
 
 /// The latest items of a sequence, under their numbers in the whole of it.
 #[derive(Clone, Debug)]
@@ -43,7 +43,7 @@ pub(super) struct Frame<T> {
     pub rows: Ring<T>,
     pub keys: VecDeque<i128>,
     /// The last span found, from which the next search starts.
-    near: Span,
+    near: RowRange,
 }
 
 impl<T> Frame<T> {
@@ -52,7 +52,7 @@ impl<T> Frame<T> {
         Self {
             rows: Ring { items: VecDeque::new(), start },
             keys: VecDeque::new(),
-            near: Span::default(),
+            near: RowRange::default(),
         }
     }
 
@@ -99,7 +99,7 @@ impl<T> Frame<T> {
 
     /// The rows within `reach`, for keys that are in order.
     #[inline(always)]
-    pub(super) fn locate(&mut self, reach: &Reach) -> Span {
+    pub(super) fn locate(&mut self, reach: &TimeRange) -> RowRange {
         let start = self.rows.start;
         let find = |near: i64, key: i128| {
             start
@@ -110,7 +110,7 @@ impl<T> Frame<T> {
                     key,
                 ) as i64
         };
-        self.near = Span::new(
+        self.near = RowRange::new(
             find(self.near.start, reach.first),
             find(self.near.split, reach.anchor),
             find(self.end(), reach.last + 1),

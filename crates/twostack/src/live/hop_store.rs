@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::frame::Frame;
 use super::rules::{Append, Current, Holder, Rules, View};
 use crate::fold::{Fold, StateSeries};
-use crate::window::Reach;
+use crate::window::TimeRange;
 use crate::{Aggregate, Result};
 
 pub(super) enum Store<R: Rules> {
@@ -61,7 +61,7 @@ impl<R: Rules> Store<R> {
     pub(super) fn result(
         &mut self,
         rules: &R,
-        reach: &Reach,
+        reach: &TimeRange,
         row: i64,
     ) -> (bool, Result<R::Output>) {
         match self {

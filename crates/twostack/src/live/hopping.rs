@@ -7,7 +7,7 @@ use super::hop_store::Store;
 use super::rules::{Motion, Rules, Spec, Statistic, View};
 use super::{Row, attempt};
 use crate::error::{error, refuse};
-use crate::window::{Extent, Reach, Ruler};
+use crate::window::{Extent, TimeRange, TimeWindow};
 use crate::{Duration, Error, Result, Stat, Time, Window};
 
 /// The most results that one call gives.
@@ -76,10 +76,10 @@ pub struct HoppingWindow<S: Statistic = Stat> {
     pub(super) spec: Spec<S::Rules>,
     pub(super) every: Every,
     /// A row window is measured as though row `n`, from 1, came at `n` nanoseconds.
-    pub(super) ruler: Ruler,
+    pub(super) ruler: TimeWindow,
     period: i128,
     /// What the window that ends at 0 holds.
-    edges: Reach,
+    edges: TimeRange,
     pub(super) store: Store<S::Rules>,
     pub(super) cursor: Cursor,
     /// How far the last call would have gone, if an overflow stopped it. The next passes over
@@ -138,7 +138,7 @@ impl<S: Statistic> HoppingWindow<S> {
             refuse!(Value, "every is {every}; it must be above zero");
         }
         let (store, edges) =
-            (Store::new(&spec.rules, ruler.fixed_anchors().is_some()), ruler.reach(0));
+            (Store::new(&spec.rules, ruler.fixed_anchors().is_some()), ruler.range(0));
         Ok(Self {
             spec,
             every,
@@ -275,7 +275,7 @@ impl<S: Statistic> HoppingWindow<S> {
 
     /// The last key of the pane that `key` falls in: the nearest edge of any window.
     pub(super) fn pane_key(&self, key: i128) -> i128 {
-        let Reach { first, last, .. } = self.edges;
+        let TimeRange { first, last, .. } = self.edges;
         let [before_start, end] =
             [first - 1, last].map(|edge| self.end_at_or_after(key - edge) + edge);
         before_start.min(end)
@@ -286,7 +286,7 @@ impl<S: Statistic> HoppingWindow<S> {
         let (mut results, by_rows) = (Vec::new(), !self.spec.window.needs_times());
         while let Some(end) = self.cursor.next.filter(|&end| end <= until) {
             let (reach, newest) =
-                (self.ruler.reach(end), self.store.keys().back().copied().unwrap_or(end));
+                (self.ruler.range(end), self.store.keys().back().copied().unwrap_or(end));
             let ends_left = (until - end).min(newest - reach.first) / self.period;
             if ends_left > MOST_RESULTS {
                 refuse!(
@@ -325,7 +325,7 @@ impl<S: Statistic> HoppingWindow<S> {
     fn evict(&mut self) {
         let (ruler, next) = (&self.ruler, self.cursor.next);
         let horizon =
-            next.map_or(i128::MAX, |next| ruler.earliest(&ruler.reach(next - self.period)));
+            next.map_or(i128::MAX, |next| ruler.earliest(&ruler.range(next - self.period)));
         self.store.evict(horizon);
     }
 }

@@ -181,7 +181,7 @@ impl<S: Statistic> KeyedWindow<S> {
         if let (Motion::Times(ruler), Some(time), Some(clock)) =
             (&self.spec.motion, time, self.past.clock)
         {
-            let earliest = ruler.earliest(&ruler.reach(time));
+            let earliest = ruler.earliest(&ruler.range(time));
             if self.past.forgotten.get(&bucket(key)).is_some_and(|&forgotten| forgotten >= earliest)
             {
                 return Err(out_of_order(ruler, time, clock, self.spec.lateness));
@@ -215,7 +215,7 @@ impl<S: Statistic> KeyedWindow<S> {
     fn horizon(&self, clock: i128) -> i128 {
         match &self.spec.motion {
             Motion::Times(ruler) => {
-                ruler.earliest(&ruler.reach(ruler.before(clock, self.past.lag)))
+                ruler.earliest(&ruler.range(ruler.before(clock, self.past.lag)))
             }
             Motion::Rows(_) => i128::MIN,
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::frame::Frame;
 use super::rules::{Current, Holder, Rules};
-use crate::window::Reach;
+use crate::window::TimeRange;
 use crate::{OutOfOrder, Result};
 
 /// A cache over a frame whose rows are in the order of their arrival.
@@ -35,7 +35,13 @@ impl<R: Rules> Late<R> {
     }
 
     /// Brings the store to the rows within `reach`. `origin` is the position of row 0.
-    pub(super) fn slide(&mut self, rules: &R, frame: &Frame<R::Entry>, reach: &Reach, origin: i64) {
+    pub(super) fn slide(
+        &mut self,
+        rules: &R,
+        frame: &Frame<R::Entry>,
+        reach: &TimeRange,
+        origin: i64,
+    ) {
         if reach.first < self.first || reach.last < self.last {
             // A calendar window's edge has moved back, which is rare enough to start again for.
             *self = Self::new(rules);

@@ -4,7 +4,7 @@ use super::Row;
 use super::frame::Ring;
 use crate::error::refuse;
 use crate::value::Type;
-use crate::window::{Grid, Ruler, Shape, Span};
+use crate::window::{Grid, RowRange, Shape, TimeWindow};
 use crate::{Aggregate, Duration, Result, Ties, Time, Window};
 
 /// What a live window can compute: a [`Stat`](crate::Stat), or any [`Aggregate`]. No other type can
@@ -75,7 +75,7 @@ impl Seen {
 /// One window of a ring of rows.
 pub struct View<'a, E> {
     pub rows: &'a Ring<E>,
-    pub span: Span,
+    pub span: RowRange,
     /// For a chunked row window.
     pub grid: Option<&'a Grid>,
 }
@@ -145,7 +145,7 @@ pub trait Rules: Clone {
 #[derive(Clone, Debug)]
 pub(super) enum Motion {
     Rows(Grid),
-    Times(Ruler),
+    Times(TimeWindow),
 }
 
 /// All that the series of one live window, or of all the keys of one, have in common.
@@ -185,7 +185,7 @@ impl Motion {
     pub(super) fn key(&self, time: Option<Time>) -> Result<Option<i128>> {
         match (self, time) {
             (Self::Rows(_), _) => Ok(None),
-            (Self::Times(ruler), Some(time)) => ruler.key(time).map(Some),
+            (Self::Times(ruler), Some(time)) => ruler.ordinal(time).map(Some),
             (Self::Times(_), None) => {
                 refuse!(Value, "missing time: a duration or span window needs the time of each row")
             }

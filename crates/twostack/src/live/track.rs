@@ -4,7 +4,7 @@ use super::frame::Frame;
 use super::late::Late;
 use super::rules::{Motion, Rules, Spec, View};
 use crate::error::error;
-use crate::window::{Ruler, Span};
+use crate::window::{RowRange, TimeWindow};
 use crate::{Duration, Error, Result};
 
 /// The frame and the clock are the whole state. A step goes `push` or `advance`, then `eval`, and
@@ -171,18 +171,18 @@ impl<R: Rules> Cache<R> {
         spec: &Spec<R>,
         frame: &mut Frame<R::Entry>,
         at: Option<i128>,
-    ) -> Option<Span> {
+    ) -> Option<RowRange> {
         let held = frame.rows.held();
         let (ruler, at) = match (&spec.motion, at) {
             (Motion::Times(ruler), Some(at)) => (ruler, at),
-            (Motion::Times(_), None) => return Some(Span::new(held.end, held.end, held.end)),
+            (Motion::Times(_), None) => return Some(RowRange::new(held.end, held.end, held.end)),
             (Motion::Rows(grid), _) => {
                 let span = grid.spans(held.end - 1..held.end, held).next().unwrap_or_default();
                 self.horizon = span.start.into();
                 return Some(span);
             }
         };
-        let reach = ruler.reach(at);
+        let reach = ruler.range(at);
         self.horizon = ruler.earliest(&reach);
         if spec.lateness.is_none() {
             return Some(frame.locate(&reach));
@@ -196,7 +196,12 @@ impl<R: Rules> Cache<R> {
 }
 
 #[cold]
-pub(super) fn out_of_order(ruler: &Ruler, key: i128, clock: i128, lateness: Option<i128>) -> Error {
+pub(super) fn out_of_order(
+    ruler: &TimeWindow,
+    key: i128,
+    clock: i128,
+    lateness: Option<i128>,
+) -> Error {
     let start =
         format!("times must be sorted, but {} comes after {}", ruler.time(key), ruler.time(clock));
     let late = Duration::from_nanos(clock - key);

@@ -88,7 +88,7 @@ impl<S: Statistic> LiveWindow<S> {
                 self.spec.window
             );
         };
-        let key = ruler.key(time)?;
+        let key = ruler.ordinal(time)?;
         self.track.check(&self.spec, Some(key))?;
         self.atomically(|this| {
             this.track.advance(&this.spec, key);

@@ -1,23 +1,37 @@
 //! Steps on a wall clock.
 
 use jiff::tz::{Offset, TimeZone};
-use jiff::{SignedDuration, Timestamp, civil};
+use jiff::{Timestamp, civil};
 
 use super::duration::{DAY, Duration, LONGEST, SECOND};
 use crate::Result;
 use crate::error::refuse;
+use crate::value::utc;
 
-/// The instant `nanos` after the epoch, if it is within the years -9999 to 9999.
-pub(crate) fn timestamp(nanos: i128) -> Option<Timestamp> {
+/// The Gregorian calendar repeats after 400 years, and so do a zone's rules near either end of it.
+const CYCLE_DAYS: i128 = 146_097;
+
+/// Whether the instant `nanos` is within the years -9999 to 9999 in some zone.
+pub(super) fn is_in_calendar(nanos: i128) -> bool {
+    // Nearly every time is within 7,000 years of the epoch, which is quicker to tell.
+    nanos.unsigned_abs() < 7000 * 365 * DAY as u128
+        || [-DAY, DAY].iter().any(|&offset| utc(nanos.saturating_add(offset)).is_some())
+}
+
+/// The instant `nanos` as jiff takes it, and how many cycles it was moved back to get there. jiff's
+/// instants end more than a day short of either end of the calendar.
+fn inland(nanos: i128) -> Option<(Timestamp, i128)> {
+    let cycles = if nanos.abs() > 7000 * 365 * DAY { nanos.signum() } else { 0 };
+    let nanos = nanos - cycles * CYCLE_DAYS * DAY;
     let seconds = nanos.div_euclid(SECOND).try_into().ok()?;
-    Timestamp::new(seconds, nanos.rem_euclid(SECOND) as i32).ok()
+    Some((Timestamp::new(seconds, nanos.rem_euclid(SECOND) as i32).ok()?, cycles))
 }
 
 /// A time zone, under the name it was given.
 #[derive(Clone, Debug)]
 pub(crate) struct Zone {
     name: Box<str>,
-    rules: TimeZone,
+    pub(super) rules: TimeZone,
 }
 
 impl PartialEq for Zone {
@@ -85,25 +99,19 @@ impl Zone {
             return nanos + by.nanos;
         }
         let on_wall = || {
-            let wall = self.rules.to_datetime(timestamp(nanos)?);
-            let months = i128::from(wall.year()) * 12 + i128::from(wall.month()) - 1 + by.months;
-            let month = civil::Date::new(
-                months.div_euclid(12).try_into().ok()?,
-                months.rem_euclid(12) as i8 + 1,
-                1,
-            )
-            .ok()?;
-            let days = by.days + i128::from(wall.day().min(month.days_in_month()) - 1);
-            let date = month
-                .checked_add(SignedDuration::from_secs((days * (DAY / SECOND)).try_into().ok()?))
-                .ok()?;
-            Some(
-                self.rules
-                    .to_ambiguous_timestamp(date.to_datetime(wall.time()))
-                    .compatible()
-                    .ok()?
-                    .as_nanosecond(),
-            )
+            let (instant, cycles) = inland(nanos)?;
+            let wall = self.rules.to_datetime(instant);
+            let year = i128::from(wall.year()) + 400 * cycles;
+            let months = year * 12 + i128::from(wall.month()) - 1 + by.months;
+            let (cycles, months) = (months.div_euclid(4800), months.rem_euclid(4800));
+            let month = civil::Date::new((months / 12) as i16, (months % 12) as i8 + 1, 1).ok()?;
+            let date = month.with().day(wall.day().min(month.days_in_month())).build().ok()?;
+            let in_cycle = Offset::UTC.to_timestamp(date.to_datetime(wall.time())).ok()?;
+            // The wall time that the step lands on, counted as if the zone were UTC.
+            let (landing, cycles) =
+                inland(in_cycle.as_nanosecond() + (cycles * CYCLE_DAYS + by.days) * DAY)?;
+            let landing = self.rules.to_ambiguous_timestamp(Offset::UTC.to_datetime(landing));
+            Some(landing.compatible().ok()?.as_nanosecond() + cycles * CYCLE_DAYS * DAY)
         };
         on_wall().unwrap_or(by.nominal_nanos().signum() * LONGEST) + by.nanos
     }

@@ -44,7 +44,6 @@ impl Duration {
     }
 
     /// The length with each day as 24 hours, or `None` if it has months.
-    #[doc(hidden)]
     pub fn fixed_nanos(&self) -> Option<i128> {
         (self.months == 0).then_some(self.days * DAY + self.nanos)
     }
@@ -57,9 +56,9 @@ impl Duration {
     /// Adds `number` of `unit`, or says what is wrong with them.
     fn add(&mut self, number: &str, unit: &str) -> Result<(), String> {
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        let digits: u64 = format!("{whole}{fraction}").parse().map_err(|_| match number {
+        let digits: i128 = format!("{whole}{fraction}").parse().map_err(|_| match number {
             "" => format!("the unit {unit:?} has no number before it"),
-            _ => format!("{number:?} is not a number of at most 19 digits"),
+            _ => format!("{number:?} is not a number of at most 38 digits"),
         })?;
         let lower = unit.to_lowercase();
         let (field, size) = match lower.as_str() {
@@ -84,14 +83,15 @@ impl Duration {
                 }
             },
         };
-        let (scaled, scale) =
-            (i128::from(digits) * size, 10_i128.pow(fraction.len().min(38) as u32));
-        if scaled % scale != 0 {
+        let too_long = || "it is too long; use a window of all rows so far".to_owned();
+        let scaled = digits.checked_mul(size).ok_or_else(too_long)?;
+        let scale = 10_i128.pow(fraction.len().min(38) as u32);
+        if scaled % scale != 0 || (fraction.len() > 38 && scaled != 0) {
             return Err(format!("{number}{unit} does not come out whole; use a smaller unit"));
         }
-        *field += scaled / scale;
+        *field = field.saturating_add(scaled / scale);
         if self.months.max(self.days) > 1 << 56 || self.nanos > LONGEST {
-            return Err("it is too long; use a window of all rows so far".into());
+            return Err(too_long());
         }
         Ok(())
     }

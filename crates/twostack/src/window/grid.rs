@@ -16,7 +16,7 @@
 
 use std::ops::Range;
 
-use super::Span;
+use super::RowRange;
 use crate::kernels::RUN;
 
 /// Farther than any row, and small enough that no sum of a few such overflows.
@@ -90,9 +90,13 @@ impl Grid {
         Chunk { flip, start: end, end: (end + self.chunk).min(flip + self.width) }
     }
 
-    /// The spans of `rows`, cut down to the rows that are `held`.
+    /// The row ranges of `rows`, cut down to the rows that are `held`.
     #[inline]
-    pub(crate) fn spans(self, rows: Range<i64>, held: Range<i64>) -> impl Iterator<Item = Span> {
+    pub(crate) fn spans(
+        self,
+        rows: Range<i64>,
+        held: Range<i64>,
+    ) -> impl Iterator<Item = RowRange> {
         let clip = move |row: i64| row.max(held.start).min(held.end);
         let mut flip = self.flip(rows.start + self.shift);
         rows.map(move |row| {
@@ -101,7 +105,7 @@ impl Grid {
                 flip = last;
             }
             let first = last + 1 - self.width;
-            Span { start: clip(first), split: clip(flip.max(first)), end: clip(last + 1) }
+            RowRange { start: clip(first), split: clip(flip.max(first)), end: clip(last + 1) }
         })
     }
 }

@@ -1,25 +1,28 @@
 //! Which rows a window holds.
 //!
 //! A [`Window`] is what the user asked for. It resolves into a [`Shape`], which turns each row into
-//! a [`Span`]. Statistics see only spans, so no code is written per pair of window and statistic.
+//! a [`RowRange`]. Statistics see only those, so no code is written per pair of window and statistic.
 
 mod calendar;
 mod choices;
 mod duration;
 mod grid;
-mod ruler;
-mod span;
+mod reach;
+mod row_range;
+mod settings;
+mod time_window;
 
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use calendar::{Zone, timestamp};
+pub(crate) use calendar::Zone;
 pub use choices::{Closed, NanPolicy, Ties};
 pub use duration::Duration;
 pub(crate) use duration::LONGEST;
 pub(crate) use grid::{Chunk, Grid};
-pub(crate) use ruler::{Reach, Ruler};
-pub(crate) use span::{Span, seek};
+pub use reach::{Length, Reach};
+pub(crate) use row_range::{RowRange, seek};
+pub(crate) use time_window::{TimeRange, TimeWindow};
 
 use crate::Result;
 use crate::error::refuse;
@@ -71,6 +74,8 @@ pub struct Window {
     pub(crate) first_row: u64,
     pub(crate) nan_policy: NanPolicy,
     pub(crate) zone: Option<Zone>,
+    pub(crate) warm_up: bool,
+    pub(crate) prevailing: bool,
 }
 
 impl Window {
@@ -85,6 +90,8 @@ impl Window {
             first_row: 0,
             nan_policy: NanPolicy::default(),
             zone: None,
+            warm_up: false,
+            prevailing: false,
         }
     }
 
@@ -131,10 +138,17 @@ impl Window {
         let bounds: Arc<[_]> = start.iter().copied().zip(end.iter().copied()).collect();
         for (row, &(start, end)) in bounds.iter().enumerate() {
             if start < 0 || start > end || end > rows as i64 {
-                let fault = if start > end { "run backwards" } else { "lie outside the data" };
+                let fault = match () {
+                    () if start > end => "run backwards".to_owned(),
+                    () if start < 0 => "lie outside the data".to_owned(),
+                    // The data is not known yet, so either these bounds or their number is wrong.
+                    () => format!(
+                        "lie outside the {rows} rows that have bounds; if the data has more rows, make their lengths equal"
+                    ),
+                };
                 refuse!(
                     Value,
-                    "the bounds of row {row}, {start} to {end}, {fault}; keep 0 <= start <= end <= {rows}"
+                    "the bounds of row {row}, {start} to {end}, {fault}; keep 0 <= start <= end <= the number of rows"
                 );
             }
         }
@@ -198,8 +212,28 @@ impl Window {
         Ok(Self { zone: Some(Zone::new(name)?), ..self })
     }
 
+    /// Makes a result missing while its duration or span window starts before the time of the first
+    /// row, of whatever key. Other windows have `min_periods` for that, and ignore this.
+    pub fn warm_up(self, warm_up: bool) -> Self {
+        Self { warm_up, ..self }
+    }
+
+    /// Makes a duration or span window also hold the last row before it.
+    pub fn prevailing(self, prevailing: bool) -> Self {
+        Self { prevailing, ..self }
+    }
+
+    /// Gives the window the zone `name`, if it has calendar units and no zone of its own.
+    pub fn default_tz(self, name: &str) -> Result<Self> {
+        if self.zone.is_none() && self.has_calendar_units() { self.tz(name) } else { Ok(self) }
+    }
+
+    /// The rules of the zone that was given to [`tz`](Self::tz), if any was.
+    pub fn time_zone(&self) -> Option<&jiff::tz::TimeZone> {
+        self.zone.as_ref().map(|zone| &zone.rules)
+    }
+
     /// Whether the window's length or offset has days or months, so that a zone matters.
-    #[doc(hidden)]
     pub fn has_calendar_units(&self) -> bool {
         let mut extents = self.offset.iter().chain([&self.extent]);
         extents.any(|extent| matches!(extent, Extent::Duration(d) if d.months != 0 || d.days != 0))
@@ -208,6 +242,19 @@ impl Window {
     /// Whether the window is measured in the rows' times.
     pub fn needs_times(&self) -> bool {
         matches!(self.extent, Extent::Duration(_) | Extent::Span(_))
+    }
+
+    /// Whether times change what the window holds, where there are any. They do for all rows so
+    /// far with [`Ties::Include`] or an open right side, which treat the rows at one time alike.
+    pub fn uses_times(&self) -> bool {
+        let has_tie_rule = self.ties == Ties::Include || !self.closed.right();
+        self.needs_times()
+            || self.extent == Extent::Expanding && self.offset.is_none() && has_tie_rule
+    }
+
+    /// Whether [`warm_up`](Self::warm_up) applies, so that even a count can be missing.
+    pub(crate) fn warms_up(&self) -> bool {
+        self.warm_up && self.needs_times()
     }
 
     /// The length of `duration` in nanoseconds, if that is the same at all times in this window's zone.
@@ -225,7 +272,6 @@ impl Window {
     }
 
     /// Fails as a use of it would, if its options do not go together.
-    #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
         self.shape().map(drop)
     }
@@ -236,6 +282,12 @@ impl Window {
             refuse!(Value, "first_row is {}; it must be below 2^52", self.first_row);
         }
         let (extent, closed) = (&self.extent, self.closed);
+        if self.prevailing && !self.needs_times() {
+            refuse!(
+                Value,
+                "prevailing needs a duration or span window, but the window is {extent}; leave it out"
+            );
+        }
         if let (Extent::Rows(rows), Some(least)) = (extent, self.min_periods) {
             let rows = rows + i128::from(closed == Closed::Both);
             if i128::from(least) > rows {
@@ -268,18 +320,18 @@ impl Window {
             (Extent::Rows(count), None) => rows(*count, 0),
             (Extent::Rows(count), Some(Extent::Rows(offset))) => rows(*count, *offset),
             (Extent::Duration(length), None) => {
-                Shape::Times(Ruler::duration(self, *length, Duration::default())?)
+                Shape::Times(TimeWindow::duration(self, *length, Duration::default())?)
             }
             (Extent::Duration(length), Some(Extent::Duration(offset))) => {
-                Shape::Times(Ruler::duration(self, *length, *offset)?)
+                Shape::Times(TimeWindow::duration(self, *length, *offset)?)
             }
-            (Extent::Span(length), None) => Shape::Times(Ruler::span(self, *length, 0.0)?),
+            (Extent::Span(length), None) => Shape::Times(TimeWindow::span(self, *length, 0.0)?),
             (Extent::Span(length), Some(Extent::Span(offset))) => {
-                Shape::Times(Ruler::span(self, *length, *offset)?)
+                Shape::Times(TimeWindow::span(self, *length, *offset)?)
             }
             // A whole number is as good a distance along numeric times as any other.
             (Extent::Span(length), Some(Extent::Rows(offset))) => {
-                Shape::Times(Ruler::span(self, *length, *offset as f64)?)
+                Shape::Times(TimeWindow::span(self, *length, *offset as f64)?)
             }
             (_, Some(offset)) => {
                 refuse!(
@@ -303,6 +355,8 @@ impl fmt::Display for Window {
             (self.first_row != 0).then(|| format!("first_row={}", self.first_row)),
             (self.nan_policy != NanPolicy::Omit).then(|| format!("nan_policy={}", self.nan_policy)),
             self.zone.as_ref().map(|zone| format!("tz={}", zone.name())),
+            self.warm_up.then(|| "warm_up".to_owned()),
+            self.prevailing.then(|| "prevailing".to_owned()),
         ];
         self.extent.fmt(f)?;
         options.iter().flatten().try_for_each(|option| write!(f, ", {option}"))
@@ -313,6 +367,6 @@ impl fmt::Display for Window {
 #[derive(Clone, Debug)]
 pub(crate) enum Shape {
     Rows(Grid),
-    Times(Ruler),
+    Times(TimeWindow),
     Bounds(Arc<[(i64, i64)]>),
 }

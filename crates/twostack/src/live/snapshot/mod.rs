@@ -112,7 +112,7 @@ fn load_frame<T>(
 fn check_keys<'a>(motion: &Motion, keys: impl IntoIterator<Item = &'a i128>) -> Result<()> {
     let is_key = |&key: &i128| match motion {
         Motion::Times(ruler) => {
-            key.unsigned_abs() < LONGEST as u128 && ruler.key(ruler.time(key)) == Ok(key)
+            key.unsigned_abs() < LONGEST as u128 && ruler.ordinal(ruler.time(key)) == Ok(key)
         }
         Motion::Rows(_) => false,
     };

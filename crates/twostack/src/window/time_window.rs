@@ -1,28 +1,33 @@
 //! Time windows: which times each one reaches.
 //!
-//! Times are compared as integer *keys*: nanoseconds for durations, and [`span_key`] for spans.
+//! Times are compared by their *ordinals*, which are integers that sort as the times do: nanoseconds
+//! for instants, and [`span_ordinal`] for numeric times.
 
-use super::calendar::{Zone, timestamp};
+use super::calendar::{Zone, is_in_calendar};
 use super::duration::{DAY, Duration, HOUR, LONGEST};
-use super::{Closed, Ties, Window};
+use super::{Closed, Length, Ties, Window};
 use crate::error::refuse;
 use crate::number::Number;
 use crate::{Result, Time};
 
-/// The keys that a window holds, both ends included, and the key at which its stacks meet.
+/// The ordinals that a window holds, both ends included, and the ordinal at which its stacks meet.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Reach {
+pub(crate) struct TimeRange {
     pub first: i128,
     pub anchor: i128,
     pub last: i128,
 }
 
+/// A duration or span window, with its options worked out.
 #[derive(Clone, Debug)]
-pub(crate) struct Ruler {
+pub(crate) struct TimeWindow {
     measure: Measure,
     closed: Closed,
     /// Whether the window goes no further than the current row, short of later rows at the same time.
     pub stops_at_row: bool,
+    /// Whether the window also holds the last row before it.
+    pub prevailing: bool,
+    ends_now: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -53,13 +58,13 @@ struct Calendar {
     setback: i128,
 }
 
-/// The key of a numeric time.
+/// The ordinal of a numeric time.
 #[inline]
-pub(crate) fn span_key(time: Number) -> i128 {
+pub(crate) fn span_ordinal(time: Number) -> i128 {
     time.canonical().order()
 }
 
-impl Ruler {
+impl TimeWindow {
     fn new(window: &Window, measure: Measure) -> Self {
         let ends_now = match &measure {
             Measure::Fixed { right, .. } => *right == 0,
@@ -68,7 +73,13 @@ impl Ruler {
             Measure::Span { right, .. } => *right == 0.0,
         };
         let stops_at_row = ends_now && window.closed.right() && window.ties == Ties::Row;
-        Self { measure, closed: window.closed, stops_at_row }
+        Self {
+            measure,
+            closed: window.closed,
+            stops_at_row,
+            prevailing: window.prevailing,
+            ends_now,
+        }
     }
 
     pub(super) fn duration(window: &Window, length: Duration, offset: Duration) -> Result<Self> {
@@ -134,6 +145,40 @@ impl Ruler {
         }
     }
 
+    /// Whether a window ends at the current time, and holds the later rows at that time.
+    pub(super) fn holds_later_ties(&self) -> bool {
+        self.ends_now && self.closed.right() && !self.stops_at_row
+    }
+
+    /// The most that a window can reach back from its time, and ahead.
+    pub(super) fn distances(&self) -> (Length, Length) {
+        let fixed = |nanos: i128| Length::Duration(Duration::from_nanos(nanos.max(0)));
+        match &self.measure {
+            Measure::Fixed { left, right } => (fixed(-(left >> 1)), fixed((right + 1) >> 1)),
+            Measure::Span { left, right } => {
+                (Length::Span((-left).max(0.0)), Length::Span(right.max(0.0)))
+            }
+            Measure::Calendar(calendar) => {
+                let longest = |step: Duration| {
+                    let month = if step.months > 0 { 31 } else { 28 };
+                    // A zone's offset changes by less than two days in all.
+                    (step.months * month + step.days + 2) * DAY + step.nanos
+                };
+                let ahead = if calendar.looks_ahead { longest(calendar.right) } else { 0 };
+                (fixed(longest(-calendar.left)), fixed(ahead))
+            }
+        }
+    }
+
+    /// Whether the window at `ordinal` starts before the time `first`, so that it is still warming up.
+    pub(crate) fn starts_before(&self, ordinal: i128, first: i128) -> bool {
+        match &self.measure {
+            Measure::Fixed { left, .. } => ordinal + (left >> 1) < first,
+            Measure::Calendar(calendar) => calendar.zone.step(ordinal, calendar.left) < first,
+            Measure::Span { left, .. } => span_edge(ordinal, *left, 1, false) < first,
+        }
+    }
+
     /// Whether times are plain numbers, not instants.
     pub(crate) fn is_span(&self) -> bool {
         matches!(self.measure, Measure::Span { .. })
@@ -148,13 +193,15 @@ impl Ruler {
         }
     }
 
-    /// The key of a time, which must be of this window's kind.
+    /// The ordinal of a time, which must be of this window's kind.
     #[inline]
-    pub(crate) fn key(&self, time: Time) -> Result<i128> {
+    pub(crate) fn ordinal(&self, time: Time) -> Result<i128> {
         match (time, &self.measure) {
-            (Time::Int(time), Measure::Span { .. }) => Ok(span_key(Number::integer(time.into()))),
+            (Time::Int(time), Measure::Span { .. }) => {
+                Ok(span_ordinal(Number::integer(time.into())))
+            }
             (Time::Float(time), Measure::Span { .. }) if time.is_finite() => {
-                Ok(span_key(Number::float(time)))
+                Ok(span_ordinal(Number::float(time)))
             }
             (Time::Float(_), Measure::Span { .. }) => {
                 refuse!(Value, "the time is {time}; it must be finite")
@@ -170,7 +217,7 @@ impl Ruler {
             {
                 Ok(nanos)
             }
-            (Time::Nanos(nanos), _) if timestamp(nanos).is_some() => Ok(nanos),
+            (Time::Nanos(nanos), _) if is_in_calendar(nanos) => Ok(nanos),
             (Time::Nanos(_), _) => {
                 refuse!(Value, "the time {time} is outside the calendar; check its unit")
             }
@@ -181,43 +228,43 @@ impl Ruler {
         }
     }
 
-    /// The time that a key stands for.
-    pub(crate) fn time(&self, key: i128) -> Time {
+    /// The time that an ordinal stands for.
+    pub(crate) fn time(&self, ordinal: i128) -> Time {
         if !self.is_span() {
-            return Time::Nanos(key);
+            return Time::Nanos(ordinal);
         }
-        match Number::from_order(key) {
+        match Number::from_order(ordinal) {
             number if number.excess == 0.0 => Time::Float(number.value),
             number => Time::Int(number.to_integer() as i64),
         }
     }
 
-    /// What the window at `key` holds.
+    /// What the window at `ordinal` holds.
     #[inline]
-    pub(crate) fn reach(&self, key: i128) -> Reach {
+    pub(crate) fn range(&self, ordinal: i128) -> TimeRange {
         let (open_left, open_right) =
             (i128::from(!self.closed.left()), i128::from(!self.closed.right()));
         match &self.measure {
-            Measure::Fixed { left, right } => Reach {
-                first: key + ((left + open_left + 1) >> 1),
-                anchor: floor(key + (right >> 1), (right - left) / 2),
-                last: key + ((right - open_right) >> 1),
+            Measure::Fixed { left, right } => TimeRange {
+                first: ordinal + ((left + open_left + 1) >> 1),
+                anchor: floor(ordinal + (right >> 1), (right - left) / 2),
+                last: ordinal + ((right - open_right) >> 1),
             },
             Measure::Calendar(calendar) => {
                 let Calendar { zone, left, right, period, .. } = &**calendar;
-                let (left, right) = (zone.step(key, *left), zone.step(key, *right));
-                Reach {
+                let (left, right) = (zone.step(ordinal, *left), zone.step(ordinal, *right));
+                TimeRange {
                     first: left + open_left,
                     anchor: floor(right, *period),
                     last: right - open_right,
                 }
             }
             &Measure::Span { left, right } => {
-                let (end, length) = (Number::from_order(key).value + right, right - left);
-                Reach {
-                    first: span_edge(key, left, 1, !self.closed.left()),
-                    anchor: span_key(Number::float((end / length).floor() * length)),
-                    last: span_edge(key, right, -1, !self.closed.right()),
+                let (end, length) = (Number::from_order(ordinal).value + right, right - left);
+                TimeRange {
+                    first: span_edge(ordinal, left, 1, !self.closed.left()),
+                    anchor: span_ordinal(Number::float((end / length).floor() * length)),
+                    last: span_edge(ordinal, right, -1, !self.closed.right()),
                 }
             }
         }
@@ -225,7 +272,7 @@ impl Ruler {
 
     /// At least the distance from the time of `earlier` to that of `later`.
     pub(crate) fn distance(&self, earlier: i128, later: i128) -> f64 {
-        let value = |key: i128| Number::from_order(key).value;
+        let value = |ordinal: i128| Number::from_order(ordinal).value;
         if self.is_span() {
             value(later).next_up() - value(earlier)
         } else {
@@ -234,48 +281,48 @@ impl Ruler {
         .next_up()
     }
 
-    /// The key of a time at least `distance` before that of `key`.
-    pub(crate) fn before(&self, key: i128, distance: f64) -> i128 {
+    /// The ordinal of a time at least `distance` before that of `ordinal`.
+    pub(crate) fn before(&self, ordinal: i128, distance: f64) -> i128 {
         if self.is_span() {
-            span_edge(key, -distance, -1, false)
+            span_edge(ordinal, -distance, -1, false)
         } else {
-            key - (distance as i128).min(2 * LONGEST)
+            ordinal - (distance as i128).min(2 * LONGEST)
         }
     }
 
-    /// The earliest key that this window or any later one can hold.
+    /// The earliest ordinal that this window or any later one can hold.
     #[inline]
-    pub(crate) fn earliest(&self, reach: &Reach) -> i128 {
+    pub(crate) fn earliest(&self, range: &TimeRange) -> i128 {
         match &self.measure {
-            Measure::Calendar(calendar) => reach.first - calendar.setback,
-            _ => reach.first,
+            Measure::Calendar(calendar) => range.first - calendar.setback,
+            _ => range.first,
         }
     }
 }
 
-/// `key` rounded down to a multiple of `period`. Dividing in 128 bits is several times slower.
+/// `ordinal` rounded down to a multiple of `period`. Dividing in 128 bits is several times slower.
 #[inline]
-fn floor(key: i128, period: i128) -> i128 {
-    match (i64::try_from(key), i64::try_from(period)) {
-        (Ok(narrow), Ok(period)) => key - i128::from(narrow.rem_euclid(period)),
-        _ => key - key.rem_euclid(period),
+fn floor(ordinal: i128, period: i128) -> i128 {
+    match (i64::try_from(ordinal), i64::try_from(period)) {
+        (Ok(narrow), Ok(period)) => ordinal - i128::from(narrow.rem_euclid(period)),
+        _ => ordinal - ordinal.rem_euclid(period),
     }
 }
 
-/// The key of an edge at `distance` from the time whose key is `key`, moved one step `inward` if
+/// The ordinal of an edge at `distance` from the time whose ordinal is `ordinal`, moved one step `inward` if
 /// it is `open`. The sum is rounded as floats are, but is exact among integers too large for floats.
-fn span_edge(key: i128, distance: f64, inward: i128, open: bool) -> i128 {
-    let time = Number::from_order(key);
+fn span_edge(ordinal: i128, distance: f64, inward: i128, open: bool) -> i128 {
+    let time = Number::from_order(ordinal);
     let sum = time.value + distance;
     let huge = 2_f64.powi(52)..=2_f64.powi(64);
     if huge.contains(&time.value.abs()) && huge.contains(&sum.abs()) {
         let whole = if inward > 0 { distance.ceil() } else { distance.floor() };
         let step = if open && whole == distance { inward } else { 0 };
-        return span_key(Number::integer(time.to_integer() + whole as i128 + step));
+        return span_ordinal(Number::integer(time.to_integer() + whole as i128 + step));
     }
-    match span_key(Number::float(sum)) {
+    match span_ordinal(Number::float(sum)) {
         // An edge lost in the rounding of a large time still lies on its own side of it.
-        edge if edge == key && distance != 0.0 => key + distance.signum() as i128,
+        edge if edge == ordinal && distance != 0.0 => ordinal + distance.signum() as i128,
         edge => edge + if open { inward } else { 0 },
     }
 }

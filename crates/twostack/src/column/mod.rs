@@ -1,16 +1,24 @@
-//! Borrowed input columns.
+//! Columns: borrowed ones that come in, and owned ones that go out.
+
+mod output;
+mod texts;
+mod times;
 
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use output::{Output, Values};
+pub use texts::Texts;
+pub use times::Times;
+
 use crate::error::refuse;
 use crate::number::Number;
 use crate::simd::{AHEAD, Cpu, Lane, Source, Work, prefetch};
-use crate::value::Type;
-use crate::{Result, Value};
+use crate::value::{NOT_A_TIME, decimal_to_float};
+use crate::{Result, TimeUnit, Type, Value};
 
-/// A borrowed column of numbers, booleans or text, with or without nulls.
+/// A borrowed column of any [`Type`], with or without nulls.
 ///
 /// Slices, arrays and vectors of `f64`, `f32`, `bool` and the integers up to 64 bits convert into one.
 ///
@@ -24,25 +32,27 @@ use crate::{Result, Value};
 #[derive(Clone)]
 pub struct Column<'a> {
     data: Data<'a>,
+    kind: Type,
     /// A bit for each row, from the given one.
     validity: Option<(&'a [u8], usize)>,
     /// How many series take turns in the data. It is 1 unless the column is transposed.
     stride: usize,
 }
 
-trait Texts: Send + Sync {
+trait TextSource: Send + Sync {
     fn get(&self, row: usize) -> Option<&[u8]>;
 }
 
 struct TextsFrom<'a, F>(F, std::marker::PhantomData<&'a [u8]>);
 
-impl<'a, F: Fn(usize) -> Option<&'a [u8]> + Send + Sync> Texts for TextsFrom<'a, F> {
+impl<'a, F: Fn(usize) -> Option<&'a [u8]> + Send + Sync> TextSource for TextsFrom<'a, F> {
     fn get(&self, row: usize) -> Option<&[u8]> {
         self.0(row)
     }
 }
 
-/// One row of a column. A NaN is a number here.
+/// One row of a column. A NaN is a number here, an instant or a duration is a count of its unit,
+/// and a decimal is the nearest float.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Cell<'a> {
     Null,
@@ -52,10 +62,9 @@ pub(crate) enum Cell<'a> {
 
 /// A type that a column of numbers can have.
 trait Element: Copy {
-    const TYPE: Type;
-
-    fn to_float(self) -> f64;
-    fn to_number(self) -> Number;
+    /// The `kind` of the column has the scale of a decimal.
+    fn to_float(self, kind: Type) -> f64;
+    fn to_number(self, kind: Type) -> Number;
     /// The size of an integer, and zero for a float.
     fn magnitude(self) -> u64;
 }
@@ -67,7 +76,8 @@ macro_rules! elements {
         #[derive(Clone)]
         enum Data<'a> {
             $($variant(&'a [$type]),)+
-            Text(usize, Arc<dyn Texts + 'a>),
+            Decimal(&'a [i128]),
+            Text(usize, Arc<dyn TextSource + 'a>),
         }
 
         /// Evaluates one expression for a column of numbers of any type, and another for text.
@@ -75,6 +85,7 @@ macro_rules! elements {
             ($data:expr, $values:ident => $numbers:expr, $text:pat => $texts:expr) => {
                 match $data {
                     $(Data::$variant($values) => $numbers,)+
+                    Data::Decimal($values) => $numbers,
                     $text => $texts,
                 }
             };
@@ -82,16 +93,14 @@ macro_rules! elements {
 
         $(
             impl Element for $type {
-                const TYPE: Type = Type::$kind;
-
                 #[inline(always)]
-                fn to_float(self) -> f64 {
+                fn to_float(self, _: Type) -> f64 {
                     $float(self)
                 }
 
                 #[inline(always)]
-                fn to_number(self) -> Number {
-                    $integer(self).map_or(Number::float(self.to_float()), Number::integer)
+                fn to_number(self, kind: Type) -> Number {
+                    $integer(self).map_or(Number::float(self.to_float(kind)), Number::integer)
                 }
 
                 #[inline(always)]
@@ -102,7 +111,7 @@ macro_rules! elements {
 
             impl<'a> From<&'a [$type]> for Column<'a> {
                 fn from(values: &'a [$type]) -> Self {
-                    Self { data: Data::$variant(values), validity: None, stride: 1 }
+                    Self::new(Data::$variant(values), Type::$kind)
                 }
             }
         )+
@@ -133,6 +142,22 @@ elements! {
     Bool(bool): Bool, f64::from, whole;
 }
 
+impl Element for i128 {
+    #[inline(always)]
+    fn to_float(self, kind: Type) -> f64 {
+        decimal_to_float(self, if let Type::Decimal(scale) = kind { scale } else { 0 })
+    }
+
+    #[inline(always)]
+    fn to_number(self, kind: Type) -> Number {
+        Number::float(self.to_float(kind))
+    }
+
+    fn magnitude(self) -> u64 {
+        0
+    }
+}
+
 impl<'a, T> From<&'a Vec<T>> for Column<'a>
 where
     &'a [T]: Into<Self>,
@@ -152,22 +177,42 @@ where
 }
 
 impl<'a> Column<'a> {
+    fn new(data: Data<'a>, kind: Type) -> Self {
+        Self { data, kind, validity: None, stride: 1 }
+    }
+
+    /// Instants, as counts of `unit` since 1970-01-01 00:00 UTC. `i64::MIN`, NumPy's NaT, is null.
+    pub fn instants(ticks: &'a [i64], unit: TimeUnit) -> Self {
+        Self::new(Data::I64(ticks), Type::Instant(unit))
+    }
+
+    /// Durations, as counts of `unit`. `i64::MIN` is null.
+    pub fn durations(ticks: &'a [i64], unit: TimeUnit) -> Self {
+        Self::new(Data::I64(ticks), Type::Duration(unit))
+    }
+
+    /// Decimals, as Arrow stores them: each is its `digits` divided by ten to the power of `scale`.
+    pub fn decimals(digits: &'a [i128], scale: i8) -> Self {
+        Self::new(Data::Decimal(digits), Type::Decimal(scale))
+    }
+
+    /// Instants and durations as plain integers, and any other column as it is.
+    pub(crate) fn into_ticks(self) -> Self {
+        if self.kind.unit().is_some() { Self { kind: Type::Int, ..self } } else { self }
+    }
+
     /// A column of text.
     pub fn text<S: AsRef<str> + Sync>(texts: &'a [S]) -> Self {
         Self::text_with(texts.len(), move |row| Some(texts[row].as_ref().as_bytes()))
     }
 
-    /// A column of `len` texts that `text` gives by row, with `None` for a null. Texts are compared
+    /// A column of `len` texts that `text` gives by row, with `None` for a null. TextSource are compared
     /// as bytes.
     pub fn text_with(
         len: usize,
         text: impl Fn(usize) -> Option<&'a [u8]> + Send + Sync + 'a,
     ) -> Self {
-        Self {
-            data: Data::Text(len, Arc::new(TextsFrom(text, std::marker::PhantomData))),
-            validity: None,
-            stride: 1,
-        }
+        Self::new(Data::Text(len, Arc::new(TextsFrom(text, std::marker::PhantomData))), Type::Text)
     }
 
     /// Marks nulls as Arrow does: row `i` is null where bit `offset + i` of `bits` is 0, counting
@@ -219,20 +264,40 @@ impl<'a> Column<'a> {
     pub fn get(&self, row: usize) -> Value {
         match if row < self.len() { self.cell(row) } else { Cell::Null } {
             Cell::Null => Value::Missing,
-            Cell::Number(number) => Value::result(number, self.kind(), 0).unwrap_or_default(),
+            Cell::Number(number) => match (self.kind, self.digits(row)) {
+                (Type::Decimal(scale), Some(digits)) => Value::Decimal(digits, scale),
+                (kind, _) => Value::result(number, kind, 0).unwrap_or_default(),
+            },
             Cell::Text(text) => Value::Text(String::from_utf8_lossy(text).into()),
         }
     }
 
-    pub(crate) fn kind(&self) -> Type {
-        fn kind<T: Element>(_: &[T]) -> Type {
-            T::TYPE
+    /// The type of its values.
+    #[inline]
+    pub fn kind(&self) -> Type {
+        self.kind
+    }
+
+    /// The digits of a row, if it is a decimal and not null.
+    #[inline]
+    pub(crate) fn digits(&self, row: usize) -> Option<i128> {
+        let Data::Decimal(digits) = self.data else { return None };
+        let row = if self.stride == 1 { row } else { self.index(row) };
+        (!self.is_null(row)).then(|| digits[row])
+    }
+
+    /// The counts of a column of instants or durations, in the order of its data.
+    #[inline(always)]
+    fn ticks(&self) -> Option<&'a [i64]> {
+        if let (Data::I64(ticks), Some(_)) = (&self.data, self.kind.unit()) {
+            Some(ticks)
+        } else {
+            None
         }
-        for_data!(&self.data, values => kind(values), _ => Type::Text)
     }
 
     /// Where a row of a transposed column is in the data.
-    pub(super) fn index(&self, row: usize) -> usize {
+    pub(crate) fn index(&self, row: usize) -> usize {
         let series_len = self.len() / self.stride;
         row % series_len * self.stride + row / series_len
     }
@@ -241,6 +306,7 @@ impl<'a> Column<'a> {
     fn is_null(&self, row: usize) -> bool {
         self.validity
             .is_some_and(|(bits, offset)| bits[(offset + row) / 8] >> ((offset + row) % 8) & 1 == 0)
+            || self.ticks().is_some_and(|ticks| ticks[row] == NOT_A_TIME)
     }
 
     #[inline(always)]
@@ -251,13 +317,13 @@ impl<'a> Column<'a> {
         }
         for_data!(
             &self.data,
-            values => Cell::Number(values[row].to_number()),
+            values => Cell::Number(values[row].to_number(self.kind)),
             Data::Text(_, texts) => texts.get(row).map_or(Cell::Null, Cell::Text)
         )
     }
 
     /// The values, if they are float64 without nulls.
-    pub(super) fn as_floats(&self) -> Option<&'a [f64]> {
+    pub(crate) fn as_floats(&self) -> Option<&'a [f64]> {
         match (&self.data, self.validity, self.stride) {
             (Data::F64(values), None, 1) => Some(values),
             _ => None,
@@ -265,7 +331,7 @@ impl<'a> Column<'a> {
     }
 
     /// The values, if they are int64 without nulls.
-    pub(super) fn as_integers(&self) -> Option<&'a [i64]> {
+    pub(crate) fn as_integers(&self) -> Option<&'a [i64]> {
         match (&self.data, self.validity, self.stride) {
             (Data::I64(values), None, 1) => Some(values),
             _ => None,
@@ -273,7 +339,7 @@ impl<'a> Column<'a> {
     }
 
     /// Converts `rows` into `floats`: NaN for a null, and 0 for any text.
-    pub(super) fn read(&self, cpu: Cpu, rows: Range<usize>, floats: &mut [f64]) {
+    pub(crate) fn read(&self, cpu: Cpu, rows: Range<usize>, floats: &mut [f64]) {
         if self.stride != 1 {
             return self.read_transposed(rows.start, floats);
         }
@@ -283,12 +349,17 @@ impl<'a> Column<'a> {
                 for_data!(
                     &self.data,
                     values => for (float, value) in floats.iter_mut().zip(&values[rows.clone()]) {
-                        *float = value.to_float();
+                        *float = value.to_float(self.kind);
                     },
                     Data::Text(_, texts) => for (float, row) in floats.iter_mut().zip(rows.clone()) {
                         *float = texts.get(row).map_or(f64::NAN, |_| 0.0);
                     }
                 );
+                if let Some(ticks) = self.ticks() {
+                    for (float, &tick) in floats.iter_mut().zip(&ticks[rows.clone()]) {
+                        *float = if tick == NOT_A_TIME { f64::NAN } else { *float };
+                    }
+                }
                 if let Some((bits, offset)) = self.validity {
                     blank_nulls(floats, bits, offset + rows.start);
                 }
@@ -305,7 +376,7 @@ impl<'a> Column<'a> {
             for_data!(
                 &self.data,
                 values => for (float, index) in series.iter_mut().zip(indexes) {
-                    *float = if self.is_null(index) { f64::NAN } else { values[index].to_float() };
+                    *float = if self.is_null(index) { f64::NAN } else { values[index].to_float(self.kind) };
                 },
                 Data::Text(_, texts) => for (float, index) in series.iter_mut().zip(indexes) {
                     *float = texts.get(index).filter(|_| !self.is_null(index)).map_or(f64::NAN, |_| 0.0);
@@ -314,15 +385,19 @@ impl<'a> Column<'a> {
         }
     }
 
+    fn may_have_nulls(&self) -> bool {
+        self.validity.is_some() || self.ticks().is_some()
+    }
+
     /// If this is a transposed matrix of numbers without nulls: how many series it has.
-    pub(super) fn interleaved(&self) -> Option<usize> {
+    pub(crate) fn interleaved(&self) -> Option<usize> {
         Some(self.stride)
-            .filter(|&stride| stride > 1 && self.validity.is_none() && self.kind() != Type::Text)
+            .filter(|&stride| stride > 1 && !self.may_have_nulls() && self.kind != Type::Text)
     }
 
     /// Its data, if that has no nulls and is of a type that lanes can read; and the distance between
     /// the rows of a series.
-    pub(super) fn source(&self) -> Option<(Source<'a>, usize)> {
+    pub(crate) fn source(&self) -> Option<(Source<'a>, usize)> {
         let source = match self.data {
             Data::F64(values) => Source::Doubles(values),
             Data::F32(values) => Source::Singles(values),
@@ -330,18 +405,18 @@ impl<'a> Column<'a> {
             Data::I32(values) => Source::Int32(values),
             _ => return None,
         };
-        self.validity.is_none().then_some((source, self.stride))
+        (!self.may_have_nulls()).then_some((source, self.stride))
     }
 
     /// If it is numbers in the order of their rows: where they start, and the size of one.
-    pub(super) fn address(&self) -> Option<(usize, usize)> {
+    pub(crate) fn address(&self) -> Option<(usize, usize)> {
         let first = for_data!(&self.data, values => values.first().map(|first| (std::ptr::from_ref(first).addr(), size_of_val(first))), _ => None);
         first.filter(|_| self.stride == 1)
     }
 
     /// Converts an [interleaved](Self::interleaved) series for each lane, side by side, from the row `first`
     /// of the first of them.
-    pub(super) fn read_across(&self, cpu: Cpu, first: usize, floats: &mut [f64]) {
+    pub(crate) fn read_across(&self, cpu: Cpu, first: usize, floats: &mut [f64]) {
         struct Across<'a>(&'a Column<'a>, usize, &'a mut [f64]);
 
         impl Work for Across<'_> {
@@ -354,7 +429,7 @@ impl<'a> Column<'a> {
                     &column.data,
                     values => for (floats, row) in floats.chunks_exact_mut(V::WIDTH).zip(values[first..].chunks(column.stride)) {
                         prefetch(row.as_ptr().wrapping_add(AHEAD * column.stride + V::WIDTH - 1).addr());
-                        floats.iter_mut().zip(&row[..V::WIDTH]).for_each(|(float, value)| *float = value.to_float());
+                        floats.iter_mut().zip(&row[..V::WIDTH]).for_each(|(float, value)| *float = value.to_float(column.kind));
                     },
                     _ => {}
                 );
@@ -365,7 +440,7 @@ impl<'a> Column<'a> {
     }
 
     /// A bound on the size of the integers, less than twice the largest; zero for other types.
-    pub(super) fn magnitude(&self, cpu: Cpu) -> u64 {
+    pub(crate) fn magnitude(&self, cpu: Cpu) -> u64 {
         cpu.plain(
             #[inline(always)]
             || for_data!(&self.data, values => values.iter().fold(0, |bits, value| bits | value.magnitude()), _ => 0),
@@ -373,11 +448,12 @@ impl<'a> Column<'a> {
     }
 
     /// Whether both borrow the very same rows.
-    pub(super) fn is(&self, other: &Self) -> bool {
+    pub(crate) fn is(&self, other: &Self) -> bool {
         let identity = |column: &Self| {
             let address = for_data!(&column.data, values => values.as_ptr().addr(), Data::Text(_, texts) => Arc::as_ptr(texts).addr());
             (
                 address,
+                column.kind,
                 column.len(),
                 column.stride,
                 column.validity.map(|(bits, offset)| (bits.as_ptr().addr(), offset)),
