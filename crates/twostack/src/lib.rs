@@ -26,34 +26,24 @@
 
 #![warn(missing_docs)]
 
-mod aggregate;
-pub mod aggregates;
 mod batch;
-mod catalogue;
 mod column;
-mod distinct;
 mod error;
 mod fold;
-mod kernels;
-pub mod laws;
 pub mod live;
 mod memory;
 mod number;
-mod order;
-mod queue;
 mod simd;
-mod sketch;
 mod stat;
 mod value;
 mod window;
 
-pub use aggregate::{Aggregate, MapInput, MapOutput};
 pub use batch::{Request, Rolling, default_threads};
 pub use column::{Column, Output, Texts, Times, Values};
 pub use error::{Error, ErrorKind, Result};
-pub use order::Interpolation;
-pub use queue::{DabaLite, OutOfOrder, TwoStack};
 pub use simd::Backend;
-pub use stat::Stat;
+pub use stat::{Interpolation, Stat, aggregates};
+#[doc(inline)]
+pub use twostack_core::{Aggregate, DabaLite, MapInput, MapOutput, OutOfOrder, TwoStack, laws};
 pub use value::{Time, TimeUnit, Type, Value};
 pub use window::{Closed, Duration, Length, NanPolicy, Reach, Ties, Window};

@@ -3,15 +3,15 @@
 /// Integers up to this size are float64 values.
 pub(crate) const EXACT_INTEGERS: u64 = 1 << 53;
 
-/// The number `value - excess`.
+/// The number `value - rounding_error`.
 ///
-/// The excess is what rounding an integer beyond 2^53 added to it, and zero for all else. Since
-/// subtracting zero changes no bit, code that ignores the excess agrees with code that heeds it
-/// wherever it is zero: a huge integer outside a window cannot change that window's result.
+/// The rounding error is what became added to an integer beyond 2^53 when it was made a float, and
+/// zero for all else. Since subtracting zero changes no bit, code that ignores it agrees with code
+/// that heeds it wherever it is zero: a huge integer outside a window cannot change its result.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Number {
     pub(crate) value: f64,
-    pub(crate) excess: f64,
+    pub(crate) rounding_error: f64,
 }
 
 impl Number {
@@ -19,7 +19,7 @@ impl Number {
 
     #[inline(always)]
     pub(crate) const fn float(value: f64) -> Self {
-        Self { value, excess: 0.0 }
+        Self { value, rounding_error: 0.0 }
     }
 
     #[inline]
@@ -28,23 +28,23 @@ impl Number {
             return Self::float(integer as i64 as f64);
         }
         let value = integer as f64;
-        Self { value, excess: (value as i128 - integer) as f64 }
+        Self { value, rounding_error: (value as i128 - integer) as f64 }
     }
 
     /// The integer that this is, if it is one.
     #[inline]
     pub(crate) fn to_integer(self) -> i128 {
-        if self.value.abs() <= EXACT_INTEGERS as f64 && self.excess == 0.0 {
+        if self.value.abs() <= EXACT_INTEGERS as f64 && self.rounding_error == 0.0 {
             return i128::from(self.value as i64);
         }
-        (self.value as i128).saturating_sub(self.excess as i128)
+        (self.value as i128).saturating_sub(self.rounding_error as i128)
     }
 
     /// An integer that sorts as the numbers do, with -0 before +0.
     #[inline]
     pub(crate) fn order(self) -> i128 {
         (i128::from(flip_negative(self.value.to_bits() as i64)) << 16)
-            - i128::from(self.excess as i16)
+            - i128::from(self.rounding_error as i16)
     }
 
     /// The inverse of [`order`](Self::order).
@@ -52,7 +52,7 @@ impl Number {
     pub(crate) fn from_order(order: i128) -> Self {
         let bits = (order + (1 << 15)) >> 16;
         let value = f64::from_bits(flip_negative(bits as i64) as u64);
-        Self { value, excess: ((bits << 16) - order) as i64 as f64 }
+        Self { value, rounding_error: ((bits << 16) - order) as i64 as f64 }
     }
 
     /// The same number with one sign for zero and one NaN, so that equal numbers have equal bits.

@@ -7,9 +7,9 @@ use super::input::Input;
 use super::spans::{Batch, reach};
 use super::writer::Writer;
 use crate::column::Cell;
-use crate::distinct::{Distinct, Key};
 use crate::fold::Edges;
-use crate::sketch::Registers;
+use crate::stat::distinct::{Distinct, Key};
+use crate::stat::sketch::Registers;
 use crate::{NanPolicy, Result};
 
 pub(super) struct CountRunner<'a> {

@@ -6,9 +6,9 @@ use std::ops::Range;
 use super::plan::{Job, Plan, Raws};
 use super::threads::Workers;
 use super::writer::{Raw, take_marks};
-use crate::catalogue::Yields;
 use crate::column::{Output, Values};
 use crate::number::Number;
+use crate::stat::Yields;
 use crate::value::Type;
 use crate::{Result, Value};
 
@@ -40,15 +40,15 @@ impl Plan<'_> {
         let (floats, validity) = self.arrange(job, floats, marked, raws, step, workers)?;
         let kind = column_type(job.yields, job.result, self.nulls);
 
-        if let Some(raw) = job.raw_excess {
-            let excess = layout.restore_all(step, &raws[raw].floats, workers)?;
+        if let Some(raw) = job.raw_error {
+            let rounding_error = layout.restore_all(step, &raws[raw].floats, workers)?;
             let (mut output, kept) =
                 (Output::blank(kind, floats.len())?, layout.rows.div_ceil(step));
-            for (index, (&value, excess)) in floats.iter().zip(excess).enumerate() {
+            for (index, (&value, rounding_error)) in floats.iter().zip(rounding_error).enumerate() {
                 let row = first_row + index % kept * step;
                 output.set(
                     index,
-                    &Value::result(Number { value, excess }, job.result, row as i64)?,
+                    &Value::result(Number { value, rounding_error }, job.result, row as i64)?,
                     self.nulls,
                 )?;
             }

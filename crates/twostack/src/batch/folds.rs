@@ -3,78 +3,105 @@
 use super::Runner;
 use super::input::Numbers;
 use super::spans::{Batch, reach};
-use super::sweep::{self, load, store};
 use super::writer::Writer;
 use crate::Result;
 use crate::fold::{KernelFold, KernelSeries, Series, Tree};
-use crate::kernels::{Kernel, Sample, Threshold, conclude};
 use crate::number::Number;
-use crate::simd::{Cpu, LANES, Lane, Octet, Scalar, Work};
+use crate::simd::{Cpu, F64x8, LANES, Lane, Scalar, Work};
+use crate::stat::{Finisher, Kernel, Pass, Sample, Threshold, Visitor, conclude, load, store};
 
-/// What a kernel reads and writes.
+/// When the result of one finisher is missing, and where it goes.
 #[derive(Clone, Copy)]
+pub(crate) struct Target {
+    pub threshold: Threshold,
+    pub writer: usize,
+    /// The writer of each result's rounding error, if that is wanted.
+    pub error_writer: Option<usize>,
+}
+
+/// What a pass reads and writes.
 pub(crate) struct FoldJob<'a> {
     pub cpu: Cpu,
     pub x: Numbers<'a>,
     pub y: Numbers<'a>,
     /// What is added to a place to make a position.
     pub origin: i64,
-    pub threshold: Threshold,
     /// Whether integers too large for a float are involved.
     pub exact: bool,
-    pub writer: usize,
-    /// The writer of each result's excess, if that is wanted.
-    pub excess_writer: Option<usize>,
+    /// One for each finisher.
+    pub targets: Vec<Target>,
 }
 
-/// What a kernel offers to every kind of window.
-pub(crate) trait Folds {
-    fn runner<'a>(&self, job: FoldJob<'a>) -> Box<dyn Runner + 'a>;
+/// The engine that takes a pass through any kind of window.
+pub(super) fn runner<'a>(pass: &Pass, job: FoldJob<'a>) -> Box<dyn Runner + 'a> {
+    pass.visit(job)
 }
 
-impl<K: Kernel> Folds for K {
-    fn runner<'a>(&self, job: FoldJob<'a>) -> Box<dyn Runner + 'a> {
-        match job.exact {
-            true => Box::new(FoldRunner::<K, true>::new(*self, job)),
-            false => Box::new(FoldRunner::<K, false>::new(*self, job)),
+impl<'a> Visitor for FoldJob<'a> {
+    type Output = Box<dyn Runner + 'a>;
+
+    fn visit<K: Kernel>(self, kernel: K, finishers: &[K::Finisher]) -> Self::Output {
+        match self.exact {
+            true => Box::new(FoldRunner::<K, true>::new(kernel, finishers, self)),
+            false => Box::new(FoldRunner::<K, false>::new(kernel, finishers, self)),
         }
     }
 }
 
 struct FoldRunner<'a, K: Kernel, const EXACT: bool> {
     kernel: K,
+    finishers: Vec<K::Finisher>,
     job: FoldJob<'a>,
     fold: Option<KernelFold<K, EXACT>>,
     /// Where the group starts whose chunks `fold` knows.
     group: i64,
     /// The fields of each eight windows of a batch. Turning states into results is a long chain of
     /// divisions, so it is done apart, on vectors.
-    states: Vec<Octet>,
-    results: Vec<Octet>,
+    states: Vec<F64x8>,
+    /// The states of a batch with `EXACT`, which vectors have no form of.
+    exact_states: Vec<K::State<Scalar<EXACT>>>,
+    results: Vec<F64x8>,
+    /// The second column of the current rows.
+    seconds: Vec<F64x8>,
 }
 
 impl<'a, K: Kernel, const EXACT: bool> FoldRunner<'a, K, EXACT> {
-    fn new(kernel: K, job: FoldJob<'a>) -> Self {
-        Self { kernel, job, fold: None, group: 0, states: Vec::new(), results: Vec::new() }
+    fn new(kernel: K, finishers: &[K::Finisher], job: FoldJob<'a>) -> Self {
+        let (states, exact_states, results, seconds) = Default::default();
+        let finishers = finishers.to_vec();
+        Self {
+            kernel,
+            finishers,
+            job,
+            fold: None,
+            group: 0,
+            states,
+            exact_states,
+            results,
+            seconds,
+        }
     }
 }
 
 impl<K: Kernel, const EXACT: bool> Runner for FoldRunner<'_, K, EXACT> {
     fn run(&mut self, batch: &Batch<'_>, writers: &mut [Writer<'_>]) -> Result<()> {
-        let (kernel, FoldJob { cpu, x, y, origin, threshold, .. }) = (self.kernel, self.job);
+        let (kernel, &FoldJob { cpu, x, y, origin, .. }) = (self.kernel, &self.job);
         let series = KernelSeries(
             kernel,
             #[inline(always)]
             move |row: i64| {
-                let y = if kernel.paired() { y.get(row as usize) } else { Number::float(0.0) };
+                let y =
+                    if K::INPUTS.columns == 2 { y.get(row as usize) } else { Number::float(0.0) };
                 Sample::<Scalar<EXACT>>::new(x.get(row as usize), y, (row + origin) as f64)
             },
         );
-        let (len, octets) = (batch.spans.len(), batch.spans.len().div_ceil(LANES));
-        self.states.resize(octets * K::FLOAT_FIELDS, Octet::default());
-        self.results.resize(octets, Octet::default());
-        let (states, results) = (self.states.as_mut_slice(), Octet::flatten_mut(&mut self.results));
-        let mut emit = Emit { series: &series, threshold, first: batch.first, states, results };
+        let (len, vectors) = (batch.spans.len(), batch.spans.len().div_ceil(LANES));
+        match EXACT {
+            true => self.exact_states.resize(len, kernel.empty()),
+            false => self.states.resize(vectors * K::FLOAT_FIELDS, F64x8::default()),
+        }
+        self.results.resize(vectors, F64x8::default());
+        let mut emit = Emit::<K, EXACT> { states: &mut self.states, exact: &mut self.exact_states };
         let mut fold = self.fold.take().unwrap_or_else(|| KernelFold::new(&series));
 
         if batch.jumps {
@@ -103,58 +130,73 @@ impl<K: Kernel, const EXACT: bool> Runner for FoldRunner<'_, K, EXACT> {
         }
         self.fold = Some(fold);
 
-        if !EXACT {
-            let current = &x.values[batch.first as usize..][..len];
-            cpu.run(Conclude {
-                kernel,
-                threshold,
-                current,
-                states: &self.states,
-                results: &mut self.results,
-            });
-        }
-        writers[self.job.writer].push(&Octet::flatten(&self.results)[..len]);
-        if let Some(writer) = self.job.excess_writer {
-            writers[writer].push(&Octet::flatten(&self.states)[..len]);
+        for (&finisher, target) in self.finishers.iter().zip(&self.job.targets) {
+            let &Target { threshold, writer, error_writer } = target;
+            let results = &mut F64x8::flatten_mut(&mut self.results)[..len];
+            if const { EXACT } {
+                if let Some(writer) = error_writer {
+                    for (error, &state) in results.iter_mut().zip(&self.exact_states) {
+                        *error = kernel.rounding_error(state).0;
+                    }
+                    writers[writer].push(results);
+                }
+                for (index, (result, &state)) in
+                    results.iter_mut().zip(&self.exact_states).enumerate()
+                {
+                    let current = series.1(batch.first + index as i64);
+                    *result = conclude(&kernel, finisher, state, &current, threshold).0;
+                }
+            } else {
+                self.seconds.resize(vectors, F64x8::default());
+                if finisher.uses_current() {
+                    let rows = batch.first as usize..batch.first as usize + len;
+                    results.copy_from_slice(&x.values[rows.clone()]);
+                    let seconds = &mut F64x8::flatten_mut(&mut self.seconds)[..len];
+                    if K::INPUTS.columns == 2 {
+                        seconds.copy_from_slice(&y.values[rows]);
+                    } else if K::INPUTS.position {
+                        seconds
+                            .iter_mut()
+                            .zip(batch.first + origin..)
+                            .for_each(|(at, row)| *at = row as f64);
+                    }
+                }
+                let (states, seconds, results) = (&self.states, &self.seconds, &mut self.results);
+                cpu.run(Conclude { kernel, finisher, threshold, states, seconds, results });
+            }
+            writers[writer].push(&F64x8::flatten(&self.results)[..len]);
         }
         Ok(())
     }
 }
 
-struct Emit<'a, K, F, const EXACT: bool> {
-    series: &'a KernelSeries<K, F, EXACT>,
-    threshold: Threshold,
-    first: i64,
-    states: &'a mut [Octet],
-    results: &'a mut [f64],
+/// Where the states of a batch are kept until they are finished.
+struct Emit<'a, K: Kernel, const EXACT: bool> {
+    states: &'a mut [F64x8],
+    exact: &'a mut [K::State<Scalar<EXACT>>],
 }
 
-impl<K: Kernel, F: Fn(i64) -> Sample<Scalar<EXACT>>, const EXACT: bool> Emit<'_, K, F, EXACT> {
-    /// Stores a window's state. Vectors have no excess, so an exact one is concluded at once, and
-    /// `states` takes the excess of its result.
+impl<K: Kernel, const EXACT: bool> Emit<'_, K, EXACT> {
     #[inline(always)]
     fn state(&mut self, index: usize, state: K::State<Scalar<EXACT>>) {
-        let KernelSeries(kernel, sample) = self.series;
         if EXACT {
-            self.results[index] =
-                conclude(kernel, state, &sample(self.first + index as i64), self.threshold).0;
-            Octet::flatten_mut(self.states)[index] = kernel.excess(state).0;
+            self.exact[index] = state;
         } else {
-            store::<K, _>(
-                state,
-                &mut self.states[index / LANES * K::FLOAT_FIELDS..],
-                index % LANES,
-            );
+            let fields = &mut self.states[index / LANES * K::FLOAT_FIELDS..];
+            store::<K, _>(state, fields, index % LANES);
         }
     }
 }
 
-struct Conclude<'a, K> {
+/// Turns states into results. For a finisher that uses the current row, `results` come in with that
+/// row's first column, and `seconds` hold its second column or else its position.
+struct Conclude<'a, K: Kernel> {
     kernel: K,
+    finisher: K::Finisher,
     threshold: Threshold,
-    current: &'a [f64],
-    states: &'a [Octet],
-    results: &'a mut [Octet],
+    states: &'a [F64x8],
+    seconds: &'a [F64x8],
+    results: &'a mut [F64x8],
 }
 
 impl<K: Kernel> Work for Conclude<'_, K> {
@@ -162,14 +204,13 @@ impl<K: Kernel> Work for Conclude<'_, K> {
 
     #[inline(always)]
     fn run<V: Lane>(self) {
-        let Self { kernel, threshold, current, states, results } = self;
-        if kernel.uses_current() {
-            Octet::flatten_mut(results)[..current.len()].copy_from_slice(current);
-        }
-        for (result, fields) in results.iter_mut().zip(states.chunks_exact(K::FLOAT_FIELDS)) {
+        let Self { kernel, finisher, threshold, states, seconds, results } = self;
+        let states = states.chunks_exact(K::FLOAT_FIELDS);
+        for ((result, second), fields) in results.iter_mut().zip(seconds).zip(states) {
             for part in 0..LANES / V::WIDTH {
-                let current = sweep::current(&kernel, V::load(result, part));
-                conclude(&kernel, load(&kernel, fields, part), &current, threshold)
+                let second = V::load(second, part);
+                let current = Sample::floats::<K>(V::load(result, part), second, second);
+                conclude(&kernel, finisher, load(&kernel, fields, part), &current, threshold)
                     .store(result, part);
             }
         }

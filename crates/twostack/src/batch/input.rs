@@ -17,21 +17,24 @@ pub(super) struct Input<'a> {
     pub magnitude: u64,
     /// Made when first asked for; the sweeps of an ungrouped column never ask.
     floats: OnceLock<Vec<f64>>,
-    excess: OnceLock<Vec<f64>>,
+    rounding_error: OnceLock<Vec<f64>>,
 }
 
 /// Numbers by place.
 #[derive(Clone, Copy)]
 pub(crate) struct Numbers<'a> {
     pub values: &'a [f64],
-    /// Empty where every excess is zero.
-    pub excess: &'a [f64],
+    /// Empty where every rounding error is zero.
+    pub rounding_error: &'a [f64],
 }
 
 impl Numbers<'_> {
     #[inline(always)]
     pub(super) fn get(&self, place: usize) -> Number {
-        Number { value: self.values[place], excess: self.excess.get(place).copied().unwrap_or(0.0) }
+        Number {
+            value: self.values[place],
+            rounding_error: self.rounding_error.get(place).copied().unwrap_or(0.0),
+        }
     }
 }
 
@@ -45,7 +48,14 @@ impl<'a> Input<'a> {
         } else {
             1
         };
-        Self { column, layout, cpu, magnitude, floats: OnceLock::new(), excess: OnceLock::new() }
+        Self {
+            column,
+            layout,
+            cpu,
+            magnitude,
+            floats: OnceLock::new(),
+            rounding_error: OnceLock::new(),
+        }
     }
 
     /// The input with other floats, given by row, in place of the column's.
@@ -54,7 +64,7 @@ impl<'a> Input<'a> {
     }
 
     /// Whether some integer is too large for a float.
-    pub(super) fn has_excess(&self) -> bool {
+    pub(super) fn has_rounding_error(&self) -> bool {
         self.magnitude > EXACT_INTEGERS
     }
 
@@ -78,16 +88,21 @@ impl<'a> Input<'a> {
     }
 
     pub(super) fn numbers(&self) -> Numbers<'_> {
-        let excess = |row| {
-            if let Cell::Number(number) = self.column.cell(row) { number.excess } else { 0.0 }
-        };
-        let excess = match self.has_excess() {
-            true => {
-                self.excess.get_or_init(|| self.layout.arrange(self.layout.len, excess)).as_slice()
+        let rounding_error = |row| {
+            if let Cell::Number(number) = self.column.cell(row) {
+                number.rounding_error
+            } else {
+                0.0
             }
+        };
+        let rounding_error = match self.has_rounding_error() {
+            true => self
+                .rounding_error
+                .get_or_init(|| self.layout.arrange(self.layout.len, rounding_error))
+                .as_slice(),
             false => &[],
         };
-        Numbers { values: self.floats(), excess }
+        Numbers { values: self.floats(), rounding_error }
     }
 
     /// Its floats, unless they would have to be converted.

@@ -22,8 +22,6 @@ use std::borrow::Borrow;
 use std::fmt;
 
 pub(crate) use finish::column_type;
-pub(crate) use folds::Folds;
-pub(crate) use sweep::Sweeps;
 pub use threads::default_threads;
 
 use self::layout::Layout;

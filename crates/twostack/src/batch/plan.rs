@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::counts::CountRunner;
-use super::folds::FoldJob;
+use super::folds::{self, FoldJob, Target};
 use super::input::Input;
 use super::layout::Layout;
 use super::ranks::{Pick, RankRunner};
@@ -12,12 +12,12 @@ use super::sweep::{self, Dealer, Sweep, Swept};
 use super::threads::{Pulse, Workers};
 use super::writer::{Raw, Sink, Writer};
 use super::{Request, Runner};
-use crate::catalogue::{Method, Yields};
 use crate::column::{Cell, Column};
-use crate::kernels::Threshold;
 use crate::number::EXACT_INTEGERS;
-use crate::order::Picker;
 use crate::simd::{Cpu, fill_in_parts};
+use crate::stat::Threshold;
+use crate::stat::order::Picker;
+use crate::stat::{Method, Pass, Yields};
 use crate::value::Type;
 use crate::{NanPolicy, Result, Stat, Window};
 
@@ -32,9 +32,9 @@ pub(super) struct Job {
     pub yields: Yields,
     /// The type of the result, before a container without nulls turns it into floats.
     pub result: Type,
-    /// Where its results go among the [`Raws`], and where their excesses go.
+    /// Where its results go among the [`Raws`], and where their rounding errors go.
     pub raw: usize,
-    pub raw_excess: Option<usize>,
+    pub raw_error: Option<usize>,
     /// Under `nan_policy="propagate"`: what makes its results NaN.
     pub poison: Option<Poison>,
 }
@@ -84,7 +84,7 @@ impl<'a> Plan<'a> {
     /// Adds a request, and returns the index of its job.
     pub(super) fn add(&mut self, request: &Request<'a>) -> Result<usize> {
         let Request { stat, values, other } = request;
-        let method = stat.method(other.is_some())?;
+        let method = stat.method(1 + usize::from(other.is_some()))?;
         let second = other.as_ref().unwrap_or(values);
         let kind = Type::join(Some(values.kind()), Some(second.kind())).unwrap_or(Type::Float);
         stat.check_input(kind)?;
@@ -114,8 +114,7 @@ impl<'a> Plan<'a> {
         if stat.yields() != Yields::Count {
             let whole = |row| !(as_value(values, row).is_nan() || as_value(second, row).is_nan());
             let nans = self.derived(values, |row| f64::from(either_nan(row) && whole(row)));
-            let any =
-                self.job(Stat::any().method(false)?, Yields::Count, Type::Float, [nans; 2], None);
+            let any = self.job(Stat::any().method(1)?, Yields::Count, Type::Float, [nans; 2], None);
             poison = Some(Poison {
                 windows: self.jobs[any].raw,
                 rows: method.uses_current().then_some(nans),
@@ -154,15 +153,15 @@ impl<'a> Plan<'a> {
         let largest_total =
             self.inputs[x].magnitude.saturating_mul(widest.min(self.layout.rows as u64));
         let exact = yields != Yields::Count
-            && (self.inputs[x].has_excess()
-                || self.inputs[y].has_excess()
+            && (self.inputs[x].has_rounding_error()
+                || self.inputs[y].has_rounding_error()
                 || yields == Yields::Total && largest_total > EXACT_INTEGERS);
         let mut column = |narrow: bool| {
             self.narrow.push(narrow);
             self.narrow.len() - 1
         };
         let raw = column(result == Type::Float32);
-        let raw_excess =
+        let raw_error =
             (exact && matches!(yields, Yields::Same | Yields::Total)).then(|| column(false));
         let least = method.least(yields, self.window.least()) as f64;
         let threshold = Threshold { least, missing: if self.nulls { f64::MARK } else { f64::NAN } };
@@ -175,7 +174,7 @@ impl<'a> Plan<'a> {
             yields,
             result,
             raw,
-            raw_excess,
+            raw_error,
             poison,
         });
         self.jobs.len() - 1
@@ -242,8 +241,9 @@ impl<'a> Plan<'a> {
     ) -> Result<()> {
         let (mut swept, mut runners) = (Vec::new(), Vec::<Box<dyn Runner>>::new());
         let mut picks: Vec<Vec<Pick>> = self.inputs.iter().map(|_| Vec::new()).collect();
+        let mut passes: Vec<(&Job, Pass, Vec<Target>)> = Vec::new();
         for job in &self.jobs {
-            let &Job { x, y, threshold, exact, raw: writer, raw_excess: excess_writer, .. } = job;
+            let &Job { x, y, threshold, exact, raw: writer, raw_error: error_writer, .. } = job;
             if let Spans::Rows(grid) = self.spans
                 && self.is_swept(job)
                 && let Some(sweep) = Sweep::new(&job.method, self.cpu, *grid, threshold)
@@ -252,22 +252,16 @@ impl<'a> Plan<'a> {
                 continue;
             }
             match &job.method {
-                Method::Kernel(kernel) => {
-                    let (x, y, origin) = (
-                        self.inputs[x].numbers(),
-                        self.inputs[y].numbers(),
-                        self.window.first_row as i64,
-                    );
-                    runners.push(kernel.runner(FoldJob {
-                        cpu: self.cpu,
-                        x,
-                        y,
-                        origin,
-                        threshold,
-                        exact,
-                        writer,
-                        excess_writer,
-                    }));
+                Method::Kernel(pass) => {
+                    let target = Target { threshold, writer, error_writer };
+                    let joined = passes.iter_mut().find_map(|(first, shared, targets)| {
+                        let same_rows = (first.x, first.y, first.exact) == (x, y, exact);
+                        (same_rows && shared.join(pass)).then_some(targets)
+                    });
+                    match joined {
+                        Some(targets) => targets.push(target),
+                        None => passes.push((job, pass.clone(), vec![target])),
+                    }
                 }
                 Method::Order(order) => {
                     let picker = Picker::new(*order, threshold.least as u64);
@@ -287,6 +281,11 @@ impl<'a> Plan<'a> {
                     )));
                 }
             }
+        }
+        for (&Job { x, y, exact, .. }, pass, targets) in passes {
+            let (x, y) = (self.inputs[x].numbers(), self.inputs[y].numbers());
+            let (cpu, origin) = (self.cpu, self.window.first_row as i64);
+            runners.push(folds::runner(&pass, FoldJob { cpu, x, y, origin, exact, targets }));
         }
         let sorts = picks.iter().any(|picks| !picks.is_empty());
         for (input, picks) in self.inputs.iter().zip(picks).filter(|(_, picks)| !picks.is_empty()) {

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::input::Numbers;
 use crate::number::{Number, flip_negative};
-use crate::order::network;
-use crate::simd::{LANES, Lane, Octet};
+use crate::simd::{F64x8, LANES, Lane};
+use crate::stat::order::network;
 
 /// Beyond this many values, the network's extra factor of log n outweighs its vectors.
 const LARGEST_NETWORK: usize = 1 << 21;
@@ -22,8 +22,8 @@ pub(super) struct Ranking {
     /// By place. A missing value has the rank after the last.
     pub ranks: Vec<u32>,
     values: Vec<f64>,
-    excess: Vec<f64>,
-    keys: [Vec<Octet>; 2],
+    rounding_error: Vec<f64>,
+    keys: [Vec<F64x8>; 2],
 }
 
 impl Ranking {
@@ -50,8 +50,8 @@ impl Ranking {
             floats.len()
         };
         let [unsorted, sorted] = &mut self.keys;
-        unsorted.resize(size.div_ceil(LANES), Octet::default());
-        let (keys, padding) = Octet::flatten_mut(unsorted).split_at_mut(floats.len());
+        unsorted.resize(size.div_ceil(LANES), F64x8::default());
+        let (keys, padding) = F64x8::flatten_mut(unsorted).split_at_mut(floats.len());
         padding.fill(f64::INFINITY);
         for (index, (key, &value)) in keys.iter_mut().zip(floats).enumerate() {
             let bits = 1 << 61
@@ -60,9 +60,9 @@ impl Ranking {
             *key = if value.is_nan() { f64::INFINITY } else { f64::from_bits(bits) };
         }
         let keys = if in_network {
-            sorted.resize(unsorted.len(), Octet::default());
+            sorted.resize(unsorted.len(), F64x8::default());
             network::sort::<V>(unsorted, sorted);
-            &mut Octet::flatten_mut(sorted)[..count]
+            &mut F64x8::flatten_mut(sorted)[..count]
         } else {
             keys.sort_unstable_by_key(|key| key.to_bits());
             &mut keys[..count]
@@ -82,19 +82,22 @@ impl Ranking {
             for (rank, &key) in keys.iter().enumerate() {
                 ranks[index(key)] = rank as u32;
             }
-            self.excess.clear();
-            if !numbers.excess.is_empty() {
-                self.excess.extend(keys.iter().map(|&key| numbers.excess[first + index(key)]));
+            self.rounding_error.clear();
+            if !numbers.rounding_error.is_empty() {
+                self.rounding_error
+                    .extend(keys.iter().map(|&key| numbers.rounding_error[first + index(key)]));
             }
             // Seldom, values that differ have the same leading bits, and are not yet in order.
             let neighbours = self.values.iter().zip(self.values.iter().skip(1));
             let descents: usize = neighbours.map(|(&a, &b)| usize::from(order(b) < order(a))).sum();
             let numbers_in_order = || {
                 (0..count).is_sorted_by_key(|rank| {
-                    Numbers { values: &self.values, excess: &self.excess }.get(rank).order()
+                    Numbers { values: &self.values, rounding_error: &self.rounding_error }
+                        .get(rank)
+                        .order()
                 })
             };
-            if descents == 0 && (self.excess.is_empty() || numbers_in_order()) {
+            if descents == 0 && (self.rounding_error.is_empty() || numbers_in_order()) {
                 return;
             }
             for alike in
@@ -113,7 +116,7 @@ impl Ranking {
 
     #[inline(always)]
     pub(super) fn number(&self, rank: usize) -> Number {
-        Numbers { values: &self.values, excess: &self.excess }.get(rank)
+        Numbers { values: &self.values, rounding_error: &self.rounding_error }.get(rank)
     }
 
     /// The rank of a row, unless it is missing or out of reach.

@@ -16,8 +16,8 @@ use crate::Result;
 use crate::error::refuse;
 use crate::fold::Edges;
 use crate::number::Number;
-use crate::order::{Picker, RankSet, Sorted, Wavelet};
 use crate::simd::{Cpu, Lane, Work};
+use crate::stat::order::{Picker, RankSet, Sorted, Wavelet};
 use crate::window::RowRange;
 
 /// A window as a set of ranks.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::simd::{Cpu, LANES, Octet, Outlet, Outlets, Slots};
+use crate::simd::{Cpu, F64x8, LANES, Outlet, Outlets, Slots};
 
 /// A float type of results, with a NaN of its own to mark a null until the bitmap is made.
 pub(super) trait Raw: Copy + Send + Sync {
@@ -96,18 +96,18 @@ impl<'a> Writer<'a> {
         writers: &mut [Self],
         takes: &[Range<usize>],
         rows: usize,
-        spare: &mut Vec<Octet>,
+        spare: &mut Vec<F64x8>,
         work: impl for<'o> FnOnce(Outlets<'o>) -> (Outlets<'o>, bool),
     ) {
-        let (stride, is_whole) = (Octet::apart(rows), |take: &Range<usize>| take.len() == rows);
+        let (stride, is_whole) = (F64x8::apart(rows), |take: &Range<usize>| take.len() == rows);
         // Lanes narrow all their results or none. Only vectors are known to keep a mark as they do.
         let narrows = takes.len() > 1 && takes.iter().all(|take| take.is_empty() || is_whole(take));
         let is_direct = |writer: &Self, take: &Range<usize>| {
             is_whole(take) && (narrows || matches!(writer.sink, Sink::Float(_)))
         };
         let direct = writers.iter().zip(takes).filter(|(writer, take)| is_direct(writer, take));
-        spare.resize(spare.len().max(stride * (takes.len() - direct.count())), Octet::default());
-        let mut spares = spare.chunks_exact_mut(stride).map(Octet::flatten_mut);
+        spare.resize(spare.len().max(stride * (takes.len() - direct.count())), F64x8::default());
+        let mut spares = spare.chunks_exact_mut(stride).map(F64x8::flatten_mut);
         let mut lanes = writers.iter_mut().zip(takes);
         let mut lanes: [_; LANES] = std::array::from_fn(|_| {
             match lanes.next().filter(|(writer, take)| is_direct(writer, take)) {
@@ -118,7 +118,7 @@ impl<'a> Writer<'a> {
         });
         let any_missing = Outlets::fill(&mut lanes[..takes.len()], rows, work);
 
-        let mut spares = spare.chunks_exact(stride).map(Octet::flatten);
+        let mut spares = spare.chunks_exact(stride).map(F64x8::flatten);
         for (writer, take) in writers.iter_mut().zip(takes) {
             if !is_direct(writer, take) {
                 writer.push_if(&spares.next().unwrap_or_default()[take.clone()], any_missing);

@@ -488,12 +488,12 @@ fn blank_nulls(floats: &mut [f64], bits: &[u8], first: usize) {
     if !head.is_empty() {
         blank(head, bits[first / 8] >> (first % 8));
     }
-    let (bytes, (octets, tail)) = (&bits[first.div_ceil(8)..], rest.as_chunks_mut::<8>());
-    for (octet, &byte) in octets.iter_mut().zip(bytes) {
+    let (bytes, (vectors, tail)) = (&bits[first.div_ceil(8)..], rest.as_chunks_mut::<8>());
+    for (octet, &byte) in vectors.iter_mut().zip(bytes) {
         blank(octet, byte);
     }
     if !tail.is_empty() {
-        blank(tail, bytes[octets.len()]);
+        blank(tail, bytes[vectors.len()]);
     }
 }
 

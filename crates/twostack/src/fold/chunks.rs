@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::{Fold, KernelSeries, Series};
-use crate::kernels::{Kernel, Sample, merge_chunks};
 use crate::simd::Scalar;
+use crate::stat::{Kernel, Sample, merge_chunks};
 use crate::window::{Chunk, Grid, RowRange};
 
 /// A [`Fold`] for a built-in kernel, which also follows the chunks of a wide row window.

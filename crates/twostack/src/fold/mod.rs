@@ -13,8 +13,8 @@ pub(crate) use edges::Edges;
 pub(crate) use tree::Tree;
 
 use crate::Aggregate;
-use crate::kernels::{Kernel, RUN, Sample};
 use crate::simd::Scalar;
+use crate::stat::{Kernel, RUN, Sample};
 use crate::window::RowRange;
 
 /// An aggregate together with the rows that it reads.

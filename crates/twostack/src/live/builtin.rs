@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use super::Row;
-use super::engine::{Cell, LiveFold};
+use super::engine::{Cell, LiveFold, engines};
 use super::pane::{Merger, Summary};
 use super::rules::{Current, Holder, Rules, Sealed, Seen, Statistic, View};
-use crate::catalogue::{Method, Yields};
-use crate::distinct::Distinct;
 use crate::error::refuse;
 use crate::fold::Edges;
 use crate::number::Number;
-use crate::order::{CountedTree, Picker};
+use crate::stat::distinct::Distinct;
+use crate::stat::order::{CountedTree, Picker};
+use crate::stat::{Method, Yields};
 use crate::value::Type;
 use crate::{NanPolicy, Result, Stat, Value, Window};
 
@@ -55,7 +55,7 @@ impl Statistic for Stat {
 
     fn rules(stat: Self, window: &Window) -> Result<Builtin> {
         let (fewest, most) = stat.inputs().into_inner();
-        let methods = [stat.method(fewest == 2)?, stat.method(most == 2)?];
+        let methods = [stat.method(fewest)?, stat.method(most)?];
         let least = methods[0].least(stat.yields(), window.least());
         let (policy, origin) = (window.nan_policy, window.first_row as i64);
         Ok(Builtin { stat, methods, least, policy, origin, seen: Seen::default() })
@@ -104,7 +104,7 @@ impl Builtin {
     #[inline(always)]
     pub(super) fn with_columns(&self, paired: bool) -> Result<Seen> {
         if self.seen.paired != Some(paired) {
-            self.stat.method(paired)?;
+            self.stat.method(1 + usize::from(paired))?;
             if self.seen.paired.is_some() {
                 refuse!(Type, "{} needs a second column in every row or in none", self.stat.name());
             }
@@ -179,7 +179,8 @@ impl Rules for Builtin {
         let Method::Kernel(kernel) = self.method() else {
             return self.pick(&mut engine.bag, current);
         };
-        let fold = engine.fold.get_or_insert_with(|| kernel.live_fold(view.rows, self.origin));
+        let fold =
+            engine.fold.get_or_insert_with(|| engines(kernel).live_fold(view.rows, self.origin));
         self.output(fold.eval(view, self.least as f64), engine.bag.nans > 0, &current)
     }
 
@@ -196,7 +197,7 @@ impl Rules for Builtin {
 
     fn conclude(&self, pane: &Summary, current: Current<'_, Cell>) -> Result<Value> {
         let result = match self.method() {
-            Method::Kernel(kernel) => kernel.conclude_fields(
+            Method::Kernel(kernel) => engines(kernel).conclude_fields(
                 &pane.fields,
                 current.entry.unwrap_or(&Cell::Missing),
                 self.least as f64,

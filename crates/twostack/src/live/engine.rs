@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::frame::Ring;
 use super::rules::View;
 use crate::fold::{KernelFold, KernelSeries};
-use crate::kernels::{Kernel, MOST_FIELDS, Sample, Threshold, conclude, merge_parts};
 use crate::number::Number;
 use crate::simd::{Exact, Lane};
+use crate::stat::{Kernel, MOST_FIELDS, Pass, Sample, Threshold, Visitor, conclude, merge_parts};
 
 /// A row of a built-in statistic.
 #[derive(Clone, Debug)]
@@ -54,7 +54,7 @@ pub(crate) trait LiveFold: Send + Sync {
 }
 
 /// What a kernel offers to live windows.
-pub(crate) trait Engines {
+pub(crate) trait Engines: Send + Sync {
     /// A fold whose row 0 has the position `origin`.
     fn live_fold(&self, rows: &Ring<Cell>, origin: i64) -> Box<dyn LiveFold>;
     fn field_count(&self) -> usize;
@@ -64,6 +64,23 @@ pub(crate) trait Engines {
     /// `older` stands for `older_rows` rows, missing ones included.
     fn merge_fields(&self, older: &Fields, older_rows: u64, newer: &Fields) -> Fields;
     fn conclude_fields(&self, fields: &Fields, current: &Cell, least: f64) -> Option<Number>;
+}
+
+struct Finished<K: Kernel>(K, K::Finisher);
+
+/// The engines of a pass's first result.
+pub(super) fn engines(pass: &Pass) -> Arc<dyn Engines> {
+    struct Erase;
+
+    impl Visitor for Erase {
+        type Output = Arc<dyn Engines>;
+
+        fn visit<K: Kernel>(self, kernel: K, finishers: &[K::Finisher]) -> Self::Output {
+            Arc::new(Finished(kernel, finishers[0]))
+        }
+    }
+
+    pass.visit(Erase)
 }
 
 fn unpack<K: Kernel>(kernel: &K, fields: &Fields) -> K::State<Exact> {
@@ -78,44 +95,46 @@ fn pack(state: impl AsRef<[Exact]>) -> Fields {
 
 #[inline(always)]
 fn outcome<K: Kernel>(
-    kernel: &K,
+    Finished(kernel, finisher): &Finished<K>,
     state: K::State<Exact>,
     current: &Cell,
     least: f64,
 ) -> Option<Number> {
     // `conclude` gives one NaN only, so another can stand for missing.
     let missing = -f64::NAN;
-    let value = conclude(kernel, state, &current.sample(0), Threshold { least, missing }).0;
-    (value.to_bits() != missing.to_bits()).then(|| Number { value, excess: kernel.excess(state).0 })
+    let value =
+        conclude(kernel, *finisher, state, &current.sample(0), Threshold { least, missing }).0;
+    (value.to_bits() != missing.to_bits())
+        .then(|| Number { value, rounding_error: kernel.rounding_error(state).0 })
 }
 
-impl<K: Kernel> Engines for K {
+impl<K: Kernel> Engines for Finished<K> {
     fn live_fold(&self, rows: &Ring<Cell>, origin: i64) -> Box<dyn LiveFold> {
         Box::new(Live {
-            kernel: *self,
+            kernel: Finished(self.0, self.1),
             origin,
-            fold: KernelFold::new(&series(*self, rows, origin)),
+            fold: KernelFold::new(&series(self.0, rows, origin)),
         })
     }
 
     fn field_count(&self) -> usize {
-        self.empty::<Exact>().as_ref().len()
+        self.0.empty::<Exact>().as_ref().len()
     }
 
     fn unit_fields(&self, cell: &Cell, at: i64) -> Fields {
-        pack(self.unit(&cell.sample(if self.origin_field().is_some() { 0 } else { at })))
+        pack(self.0.unit(&cell.sample(if self.0.origin_field().is_some() { 0 } else { at })))
     }
 
     fn merge_fields(&self, older: &Fields, older_rows: u64, newer: &Fields) -> Fields {
-        let mut newer = unpack(self, newer);
-        if let Some(field) = self.origin_field() {
+        let mut newer = unpack(&self.0, newer);
+        if let Some(field) = self.0.origin_field() {
             newer.as_mut()[field].0 += older_rows as f64;
         }
-        pack(merge_parts(self, unpack(self, older), newer))
+        pack(merge_parts(&self.0, unpack(&self.0, older), newer))
     }
 
     fn conclude_fields(&self, fields: &Fields, current: &Cell, least: f64) -> Option<Number> {
-        outcome(self, unpack(self, fields), current, least)
+        outcome(self, unpack(&self.0, fields), current, least)
     }
 }
 
@@ -129,14 +148,14 @@ fn series<K: Kernel>(
 }
 
 struct Live<K: Kernel> {
-    kernel: K,
+    kernel: Finished<K>,
     origin: i64,
     fold: KernelFold<K, true>,
 }
 
 impl<K: Kernel> LiveFold for Live<K> {
     fn eval(&mut self, view: &View<'_, Cell>, least: f64) -> Option<Number> {
-        let series = series(self.kernel, view.rows, self.origin);
+        let series = series(self.kernel.0, view.rows, self.origin);
         let state = match view.grid {
             Some(grid) => {
                 self.fold.query_chunked(&series, grid, view.rows.held().end - 1, view.span)

@@ -12,7 +12,7 @@ use super::rules::{Motion, Rules, Spec, Statistic};
 use super::track::{Track, out_of_order};
 use super::{Row, attempt};
 use crate::error::refuse;
-use crate::sketch::hash_text;
+use crate::stat::sketch::hash_text;
 use crate::{Duration, Result, Stat, Time, Window};
 
 /// A [`LiveWindow`](super::LiveWindow) for each key, with the bits of the array call's groups.

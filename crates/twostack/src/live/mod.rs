@@ -25,7 +25,6 @@ mod snapshot;
 mod track;
 mod window;
 
-pub(crate) use engine::Engines;
 pub use extend::Rows;
 pub use hopping::{Every, HoppingWindow};
 pub use keyed::KeyedWindow;

@@ -2,21 +2,21 @@
 
 use std::sync::Arc;
 
-use super::engine::{Cell, Fields};
+use super::engine::{Cell, Engines, Fields, engines};
 use super::rules::Append;
 use crate::Aggregate;
-use crate::catalogue::{AnyKernel, Method};
-use crate::distinct::Key;
 use crate::number::Number;
-use crate::order::Order;
-use crate::sketch::{Buckets, DistinctSketch, QuantileSketch};
+use crate::stat::Method;
+use crate::stat::distinct::Key;
+use crate::stat::order::Order;
+use crate::stat::sketch::{Buckets, DistinctSketch, QuantileSketch};
 
 #[derive(Clone)]
 pub struct Merger(Merging);
 
 #[derive(Clone)]
 enum Merging {
-    Kernel(Arc<dyn AnyKernel>),
+    Kernel(Arc<dyn Engines>),
     Distinct(u8),
     Quantile(Buckets),
 }
@@ -47,7 +47,7 @@ impl Cell {
 impl Merger {
     pub(super) fn new(method: &Method) -> Option<Self> {
         Some(Self(match method {
-            Method::Kernel(kernel) => Merging::Kernel(kernel.clone()),
+            Method::Kernel(kernel) => Merging::Kernel(engines(kernel)),
             Method::Distinct(precision) => Merging::Distinct((*precision)?),
             Method::Order(Order::Quantile(_, buckets)) => Merging::Quantile((*buckets)?),
             Method::Order(Order::Rank) => return None,

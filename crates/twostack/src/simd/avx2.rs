@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{Float, LANES, Lane, Octet, Square, Work, arithmetic, intrinsics};
+use super::{F64x8, Float, LANES, Lane, Square, Work, arithmetic, intrinsics};
 
 pub(super) fn detected() -> bool {
     is_x86_feature_detected!("avx2")
@@ -20,22 +20,22 @@ pub(super) fn run<W: Work>(work: W) -> W::Output {
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-struct Avx2<const TAME: bool = false>(__m256d);
+struct Avx2<const UNMASKED: bool = false>(__m256d);
 
 arithmetic!(Avx2: Add add _mm256_add_pd, Sub sub _mm256_sub_pd, Mul mul _mm256_mul_pd, Div div _mm256_div_pd);
 
-impl<const TAME: bool> Lane for Avx2<TAME> {
+impl<const UNMASKED: bool> Lane for Avx2<UNMASKED> {
     type Mask = __m256d;
-    type Tame = Avx2<true>;
+    type Unmasked = Avx2<true>;
     const WIDTH: usize = 4;
-    const TAME: bool = TAME;
+    const UNMASKED: bool = UNMASKED;
 
     intrinsics! {
         fn splat(value: f64) -> Self { Self(_mm256_set1_pd(value)) }
-        fn load(from: &Octet, part: usize) -> Self {
+        fn load(from: &F64x8, part: usize) -> Self {
             Self(_mm256_loadu_pd(from.0[4 * part..][..4].as_ptr()))
         }
-        fn store(self, to: &mut Octet, part: usize) {
+        fn store(self, to: &mut F64x8, part: usize) {
             _mm256_storeu_pd(to.0[4 * part..][..4].as_mut_ptr(), self.0)
         }
         fn singles(self) -> [f32; LANES] {
@@ -94,7 +94,7 @@ impl<const TAME: bool> Lane for Avx2<TAME> {
             _mm256_movemask_pd(_mm256_or_pd(nan, _mm256_castsi256_pd(zero))) == 0
         }
 
-        fn turn(square: Square<Self>) -> Square<Self> {
+        fn transpose(square: Square<Self>) -> Square<Self> {
             let ([a, b, c, d, ..], mut turned) = (square, square);
             let (low, high) = (_mm256_unpacklo_pd(a.0, b.0), _mm256_unpackhi_pd(a.0, b.0));
             let (next_low, next_high) = (_mm256_unpacklo_pd(c.0, d.0), _mm256_unpackhi_pd(c.0, d.0));

@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{LANES, Lane, Octet, Square, Work, arithmetic, intrinsics};
+use super::{F64x8, LANES, Lane, Square, Work, arithmetic, intrinsics};
 
 pub(super) fn detected() -> bool {
     super::avx2::detected()
@@ -19,7 +19,7 @@ pub(super) fn run<W: Work>(work: W) -> W::Output {
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-struct Avx512<const TAME: bool = false>(__m512d);
+struct Avx512<const UNMASKED: bool = false>(__m512d);
 
 arithmetic!(Avx512: Add add _mm512_add_pd, Sub sub _mm512_sub_pd, Mul mul _mm512_mul_pd, Div div _mm512_div_pd);
 
@@ -27,11 +27,11 @@ arithmetic!(Avx512: Add add _mm512_add_pd, Sub sub _mm512_sub_pd, Mul mul _mm512
 const LESSER: i32 = 0b0100;
 const GREATER: i32 = 0b0101;
 
-impl<const TAME: bool> Lane for Avx512<TAME> {
+impl<const UNMASKED: bool> Lane for Avx512<UNMASKED> {
     type Mask = __mmask8;
-    type Tame = Avx512<true>;
+    type Unmasked = Avx512<true>;
     const WIDTH: usize = 8;
-    const TAME: bool = TAME;
+    const UNMASKED: bool = UNMASKED;
 
     #[inline(always)]
     fn and(a: __mmask8, b: __mmask8) -> __mmask8 {
@@ -50,8 +50,8 @@ impl<const TAME: bool> Lane for Avx512<TAME> {
 
     intrinsics! {
         fn splat(value: f64) -> Self { Self(_mm512_set1_pd(value)) }
-        fn load(from: &Octet, _part: usize) -> Self { Self(_mm512_loadu_pd(from.0.as_ptr())) }
-        fn store(self, to: &mut Octet, _part: usize) { _mm512_storeu_pd(to.0.as_mut_ptr(), self.0) }
+        fn load(from: &F64x8, _part: usize) -> Self { Self(_mm512_loadu_pd(from.0.as_ptr())) }
+        fn store(self, to: &mut F64x8, _part: usize) { _mm512_storeu_pd(to.0.as_mut_ptr(), self.0) }
         fn singles(self) -> [f32; LANES] {
             let mut singles = [0.0; LANES];
             _mm256_storeu_ps(singles.as_mut_ptr(), _mm512_cvtpd_ps(self.0));
@@ -98,7 +98,7 @@ impl<const TAME: bool> Lane for Avx512<TAME> {
         fn square_onto(self, sum: Self) -> Self { Self(_mm512_fmadd_pd(self.0, self.0, sum.0)) }
 
         // Three rounds, which exchange single values, then pairs, then fours.
-        fn turn(square: Square<Self>) -> Square<Self> {
+        fn transpose(square: Square<Self>) -> Square<Self> {
             let mut singles = [_mm512_setzero_pd(); LANES];
             for row in [0, 2, 4, 6] {
                 let (a, b) = (square[row].0, square[row + 1].0);

@@ -194,6 +194,6 @@ impl Reader<'_> {
                 prefetch(address.wrapping_add(index * step));
             }
         }
-        if turns { V::turn(square) } else { square }
+        if turns { V::transpose(square) } else { square }
     }
 }

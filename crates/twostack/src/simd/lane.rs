@@ -2,7 +2,7 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
-use super::Octet;
+use super::F64x8;
 
 /// The most lanes that a back end has.
 pub(crate) const LANES: usize = 8;
@@ -27,20 +27,20 @@ pub(crate) trait Lane:
 {
     /// A truth value for each lane.
     type Mask: Copy;
-    /// The same lanes with [`TAME`](Self::TAME) set, if the back end has a use for that.
-    type Tame: Lane;
+    /// The same lanes with [`UNMASKED`](Self::UNMASKED) set, if the back end has a use for that.
+    type Unmasked: Lane;
     /// How many values. It divides [`LANES`].
     const WIDTH: usize;
-    /// Whether values come with an excess (see [`Number`](crate::number::Number)).
+    /// Whether values come with a rounding error (see [`Number`](crate::number::Number)).
     const EXACT: bool = false;
     /// Whether every row of every window is there and [tame](Self::are_tame). Kernels may then
     /// leave out the steps that would change no bit.
-    const TAME: bool = false;
+    const UNMASKED: bool = false;
 
     fn splat(value: f64) -> Self;
     /// Reads the `part`th run of `WIDTH` values.
-    fn load(from: &Octet, part: usize) -> Self;
-    fn store(self, to: &mut Octet, part: usize);
+    fn load(from: &F64x8, part: usize) -> Self;
+    fn store(self, to: &mut F64x8, part: usize);
     fn sqrt(self) -> Self;
     fn abs(self) -> Self;
     /// The greater, with -0 less than +0. Neither side may be NaN.
@@ -57,12 +57,12 @@ pub(crate) trait Lane:
     fn in_order(self, other: Self) -> (Self, Self);
     fn select(mask: Self::Mask, yes: Self, no: Self) -> Self;
     /// Transposes a square.
-    fn turn(square: Square<Self>) -> Square<Self>;
+    fn transpose(square: Square<Self>) -> Square<Self>;
 
     /// The values as float32, at the start of an array.
     #[inline(always)]
     fn singles(self) -> [f32; LANES] {
-        let mut floats = Octet::default();
+        let mut floats = F64x8::default();
         self.store(&mut floats, 0);
         floats.0.map(|float| float as f32)
     }
@@ -74,7 +74,7 @@ pub(crate) trait Lane:
         for (row, values) in square.iter_mut().zip(lanes).take(Self::WIDTH) {
             *row = super::read(values);
         }
-        Self::turn(square)
+        Self::transpose(square)
     }
 
     /// Whether no value is NaN or huge. It may err on the side of no.
@@ -199,7 +199,7 @@ operators!(Add add, Sub sub, Mul mul, Div div);
 
 impl<const EXACT: bool> Lane for Scalar<EXACT> {
     type Mask = bool;
-    type Tame = Self;
+    type Unmasked = Self;
     const WIDTH: usize = 1;
     const EXACT: bool = EXACT;
 
@@ -209,12 +209,12 @@ impl<const EXACT: bool> Lane for Scalar<EXACT> {
     }
 
     #[inline(always)]
-    fn load(from: &Octet, part: usize) -> Self {
+    fn load(from: &F64x8, part: usize) -> Self {
         Self(from.0[part])
     }
 
     #[inline(always)]
-    fn store(self, to: &mut Octet, part: usize) {
+    fn store(self, to: &mut F64x8, part: usize) {
         to.0[part] = self.0;
     }
 
@@ -282,7 +282,7 @@ impl<const EXACT: bool> Lane for Scalar<EXACT> {
     }
 
     #[inline(always)]
-    fn turn(square: Square<Self>) -> Square<Self> {
+    fn transpose(square: Square<Self>) -> Square<Self> {
         square
     }
 }

@@ -9,20 +9,20 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod f64x8;
 mod feed;
 mod lane;
 #[cfg(target_arch = "aarch64")]
 mod neon;
-mod octet;
 mod outlets;
 mod slots;
 
 use std::sync::OnceLock;
 
+pub(crate) use f64x8::F64x8;
 use feed::read;
 pub(crate) use feed::{AHEAD, Feed, Reader, Source};
 pub(crate) use lane::{Exact, Float, LANES, Lane, Scalar, Square};
-pub(crate) use octet::Octet;
 pub(crate) use outlets::{Outlet, Outlets};
 pub(crate) use slots::{Slots, fill_in_parts, large_vec};
 
@@ -191,7 +191,7 @@ macro_rules! intrinsics {
 /// Implements the four arithmetic operators of a lane type with the given intrinsics.
 macro_rules! arithmetic {
     ($lane:ident: $($trait:ident $method:ident $intrinsic:ident),+) => {$(
-        impl<const TAME: bool> std::ops::$trait for $lane<TAME> {
+        impl<const UNMASKED: bool> std::ops::$trait for $lane<UNMASKED> {
             type Output = Self;
 
             super::intrinsics! {

@@ -2,26 +2,26 @@
 
 use std::arch::aarch64::*;
 
-use super::{Lane, Octet, Square, arithmetic, intrinsics};
+use super::{F64x8, Lane, Square, arithmetic, intrinsics};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub(super) struct Neon<const TAME: bool = false>(float64x2_t);
+pub(super) struct Neon<const UNMASKED: bool = false>(float64x2_t);
 
 arithmetic!(Neon: Add add vaddq_f64, Sub sub vsubq_f64, Mul mul vmulq_f64, Div div vdivq_f64);
 
-impl<const TAME: bool> Lane for Neon<TAME> {
+impl<const UNMASKED: bool> Lane for Neon<UNMASKED> {
     type Mask = uint64x2_t;
-    type Tame = Neon<true>;
+    type Unmasked = Neon<true>;
     const WIDTH: usize = 2;
-    const TAME: bool = TAME;
+    const UNMASKED: bool = UNMASKED;
 
     intrinsics! {
         fn splat(value: f64) -> Self { Self(vdupq_n_f64(value)) }
-        fn load(from: &Octet, part: usize) -> Self {
+        fn load(from: &F64x8, part: usize) -> Self {
             Self(vld1q_f64(from.0[2 * part..][..2].as_ptr()))
         }
-        fn store(self, to: &mut Octet, part: usize) {
+        fn store(self, to: &mut F64x8, part: usize) {
             vst1q_f64(to.0[2 * part..][..2].as_mut_ptr(), self.0)
         }
         fn sqrt(self) -> Self { Self(vsqrtq_f64(self.0)) }
@@ -43,7 +43,7 @@ impl<const TAME: bool> Lane for Neon<TAME> {
             Self(vbslq_f64(mask, yes.0, no.0))
         }
         fn square_onto(self, sum: Self) -> Self { Self(vfmaq_f64(sum.0, self.0, self.0)) }
-        fn turn(square: Square<Self>) -> Square<Self> {
+        fn transpose(square: Square<Self>) -> Square<Self> {
             let ([a, b, ..], mut turned) = (square, square);
             (turned[0].0, turned[1].0) = (vzip1q_f64(a.0, b.0), vzip2q_f64(a.0, b.0));
             turned

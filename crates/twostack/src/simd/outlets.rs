@@ -81,7 +81,7 @@ impl Outlets<'_> {
         const { assert!(size_of::<V>() == V::WIDTH * 8) };
         assert!(V::WIDTH == self.width && !self.is_full());
         let row = V::WIDTH * if FIRST { self.free.start } else { self.free.end - 1 };
-        let square = V::turn(square);
+        let square = V::transpose(square);
         if self.singles {
             for (start, values) in self.starts[..V::WIDTH].iter().zip(&square) {
                 let singles = values.singles();

@@ -17,7 +17,7 @@
 use std::ops::Range;
 
 use super::RowRange;
-use crate::kernels::RUN;
+use crate::stat::RUN;
 
 /// Farther than any row, and small enough that no sum of a few such overflows.
 const FAR: i128 = 1 << 60;

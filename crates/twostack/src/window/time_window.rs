@@ -234,7 +234,7 @@ impl TimeWindow {
             return Time::Nanos(ordinal);
         }
         match Number::from_order(ordinal) {
-            number if number.excess == 0.0 => Time::Float(number.value),
+            number if number.rounding_error == 0.0 => Time::Float(number.value),
             number => Time::Int(number.to_integer() as i64),
         }
     }

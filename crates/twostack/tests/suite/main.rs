@@ -14,4 +14,5 @@ mod queues;
 mod refusals;
 mod sketches;
 mod snapshots;
+mod states;
 mod support;

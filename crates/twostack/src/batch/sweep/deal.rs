@@ -9,7 +9,7 @@ use crate::batch::input::Input;
 use crate::batch::layout::Layout;
 use crate::batch::threads::Pulse;
 use crate::batch::writer::Writer;
-use crate::simd::{Cpu, Feed, LANES, Octet};
+use crate::simd::{Cpu, F64x8, Feed, LANES};
 use crate::window::Grid;
 
 /// The most rows that a lane takes at once from the input itself, where a second statistic then finds
@@ -30,7 +30,7 @@ pub(crate) struct Dealer<'a, 'w> {
     /// The stretches that wait for lanes, and for each statistic the writers of their results.
     stretches: Vec<Stretch>,
     parts: Vec<Vec<Writer<'w>>>,
-    spare: Vec<Octet>,
+    spare: Vec<F64x8>,
 }
 
 impl<'a, 'w> Dealer<'a, 'w> {
@@ -227,7 +227,7 @@ impl<'a, 'w> Dealer<'a, 'w> {
                 false => clear as usize / width * width,
             };
             let piece = Piece { stretches, width, offset, rows, next: rows };
-            let mut at = Octet::default();
+            let mut at = F64x8::default();
             for (at, stretch) in at.0.iter_mut().zip(stretches) {
                 *at = (stretch.start + offset + grid.origin) as f64;
             }

@@ -6,7 +6,7 @@
 //! from the input to the lanes, and results to the output, through registers alone.
 //!
 //! Missing rows and rows beyond the data are NaN, and are masked, so they stay on the vector path.
-//! Where all rows are [tame](crate::simd::Lane::TAME), the masks and the counts are left out.
+//! Where all rows are [tame](crate::simd::Lane::UNMASKED), the masks and the counts are left out.
 //!
 //! [`narrow`] and [`wide`] hold the loops for windows of one chunk and of several (see [`Grid`]),
 //! and [`sorted`] one for quantiles. [`deal`] gives the lanes their stretches, and [`stage`] their rows.
@@ -22,16 +22,15 @@ mod wide;
 use std::ops::Range;
 
 pub(super) use deal::Dealer;
-pub(super) use states::{current, load, store};
 
 use self::narrow::{Narrow, Stream};
 use self::sorted::SortedLanes;
 use self::wide::{Chunks, Wide};
 use super::layout::Layout;
-use crate::catalogue::Method;
-use crate::kernels::{Kernel, Threshold};
-use crate::order::{Order, Picker};
 use crate::simd::Cpu;
+use crate::stat::Method;
+use crate::stat::order::{Order, Picker};
+use crate::stat::{Kernel, Threshold, Visitor};
 use crate::window::Grid;
 
 /// One lane's work: the windows whose last rows are `wanted`.
@@ -49,16 +48,17 @@ pub(crate) enum Sweep {
     Wide(Box<dyn Wide>),
 }
 
-/// What a kernel offers to row windows.
-pub(crate) trait Sweeps {
-    fn sweep(&self, cpu: Cpu, grid: Grid, threshold: Threshold) -> Sweep;
-}
+#[derive(Clone, Copy)]
+struct NewSweep(Cpu, Grid, Threshold);
 
-impl<K: Kernel> Sweeps for K {
-    fn sweep(&self, cpu: Cpu, grid: Grid, threshold: Threshold) -> Sweep {
+impl Visitor for NewSweep {
+    type Output = Sweep;
+
+    fn visit<K: Kernel>(self, kernel: K, finishers: &[K::Finisher]) -> Sweep {
+        let (Self(cpu, grid, _), finish) = (self, (finishers[0], self.2));
         match grid.is_chunked() {
-            true => Sweep::Wide(Box::new(Chunks::new(*self, cpu, grid, threshold))),
-            false => Sweep::Narrow(Box::new(Stream::new(*self, cpu, grid, threshold))),
+            true => Sweep::Wide(Box::new(Chunks::new(kernel, cpu, grid, finish))),
+            false => Sweep::Narrow(Box::new(Stream::new(kernel, cpu, grid, finish))),
         }
     }
 }
@@ -77,7 +77,7 @@ impl Sweep {
     /// The loop of a method that [`suits`] the lanes.
     pub(super) fn new(method: &Method, cpu: Cpu, grid: Grid, threshold: Threshold) -> Option<Self> {
         match method {
-            Method::Kernel(kernel) => Some(kernel.sweep(cpu, grid, threshold)),
+            Method::Kernel(pass) => Some(pass.visit(NewSweep(cpu, grid, threshold))),
             Method::Order(order) => {
                 let picker = Picker::new(*order, threshold.least as u64);
                 let lanes = SortedLanes::new(cpu, grid.width as usize, picker, threshold.missing);
@@ -92,7 +92,7 @@ impl Sweep {
 /// does harm.
 pub(super) fn suits(method: &Method, cpu: Cpu, grid: &Grid, layout: &Layout) -> bool {
     let widest = match method {
-        Method::Kernel(_) => i64::MAX,
+        Method::Kernel(pass) if !pass.inputs().time => i64::MAX,
         Method::Order(Order::Quantile(..)) => sorted::WIDEST * cpu.width() as i64,
         _ => 0,
     };

@@ -6,8 +6,8 @@
 
 use super::states::*;
 use super::table::*;
-use crate::kernels::{Kernel, MOST_FIELDS, Threshold, primed};
-use crate::simd::{Cpu, Feed, LANES, Lane, Octet, Outlets, Work};
+use crate::simd::{Cpu, F64x8, Feed, LANES, Lane, Outlets, Work};
+use crate::stat::{Kernel, MOST_FIELDS, Threshold, primed};
 use crate::window::Grid;
 
 /// For how many rows after a wild one the loop does not look for tame ones. Changing loops at
@@ -24,28 +24,33 @@ pub(crate) trait Narrow {
     fn run<'o>(
         &mut self,
         feeds: [&Feed<'_>; 2],
-        at: &Octet,
+        at: &F64x8,
         outlets: Outlets<'o>,
     ) -> (Outlets<'o>, bool);
 }
 
-pub(super) struct Stream<K> {
+pub(super) struct Stream<K: Kernel> {
     kernel: K,
     cpu: Cpu,
-    threshold: Threshold,
+    threshold: (K::Finisher, Threshold),
     width: usize,
     table: Table,
     /// How many rows of this block are done, and their total.
     phase: usize,
-    running: [Octet; MOST_FIELDS],
+    running: [F64x8; MOST_FIELDS],
     /// A state with the pivots of the last block's suffix totals.
-    older: [Octet; MOST_FIELDS],
+    older: [F64x8; MOST_FIELDS],
     /// How many more tame rows must pass before the tame loop may run.
     wait: i64,
 }
 
 impl<K: Kernel> Stream<K> {
-    pub(super) fn new(kernel: K, cpu: Cpu, grid: Grid, threshold: Threshold) -> Self {
+    pub(super) fn new(
+        kernel: K,
+        cpu: Cpu,
+        grid: Grid,
+        threshold: (K::Finisher, Threshold),
+    ) -> Self {
         let width = grid.width as usize;
         let (table, (running, older)) = (Table::new::<K>(width, cpu.width()), Default::default());
         Self { kernel, cpu, threshold, width, table, phase: 0, running, older, wait: 0 }
@@ -54,7 +59,7 @@ impl<K: Kernel> Stream<K> {
 
 impl<K: Kernel> Narrow for Stream<K> {
     fn restart(&mut self, phase: usize) {
-        let is_enough = self.width as f64 >= self.threshold.least;
+        let is_enough = self.width as f64 >= self.threshold.1.least;
         self.phase = phase;
         self.wait = if is_enough && self.cpu.width() > 1 { self.width as i64 } else { i64::MAX };
         self.cpu.run(Clear(self));
@@ -63,7 +68,7 @@ impl<K: Kernel> Narrow for Stream<K> {
     fn run<'o>(
         &mut self,
         feeds: [&Feed<'_>; 2],
-        at: &Octet,
+        at: &F64x8,
         mut outlets: Outlets<'o>,
     ) -> (Outlets<'o>, bool) {
         let (cpu, mut any_missing) = (self.cpu, false);
@@ -79,7 +84,7 @@ impl<K: Kernel> Narrow for Stream<K> {
 }
 
 /// Fills the table as missing rows would have.
-struct Clear<'a, K>(&'a mut Stream<K>);
+struct Clear<'a, K: Kernel>(&'a mut Stream<K>);
 
 impl<K: Kernel> Work for Clear<'_, K> {
     type Output = ();
@@ -98,24 +103,24 @@ impl<K: Kernel> Work for Clear<'_, K> {
 }
 
 /// Runs until the outlets are full, or the other loop should take over.
-struct Slide<'a, 'o, K, const TAME: bool> {
+struct Slide<'a, 'o, K: Kernel, const UNMASKED: bool> {
     stream: &'a mut Stream<K>,
     feeds: [&'a Feed<'a>; 2],
-    at: &'a Octet,
+    at: &'a F64x8,
     outlets: Outlets<'o>,
 }
 
-impl<'o, K: Kernel, const TAME: bool> Work for Slide<'_, 'o, K, TAME> {
+impl<'o, K: Kernel, const UNMASKED: bool> Work for Slide<'_, 'o, K, UNMASKED> {
     type Output = Outlets<'o>;
 
     #[inline(always)]
     fn run<V: Lane>(self) -> Outlets<'o> {
-        if const { !TAME } {
+        if const { !UNMASKED } {
             self.slide::<V, false>()
-        } else if const { V::Tame::TAME } {
+        } else if const { V::Unmasked::UNMASKED } {
             match const { is_cheap::<K>() } && self.feeds[0].is_plain() && self.outlets.is_plain() {
-                true => self.slide::<V::Tame, true>(),
-                false => self.slide::<V::Tame, false>(),
+                true => self.slide::<V::Unmasked, true>(),
+                false => self.slide::<V::Unmasked, false>(),
             }
         } else {
             unreachable!("one lane is never tame")
@@ -123,7 +128,7 @@ impl<'o, K: Kernel, const TAME: bool> Work for Slide<'_, 'o, K, TAME> {
     }
 }
 
-impl<'o, K: Kernel, const TAME: bool> Slide<'_, 'o, K, TAME> {
+impl<'o, K: Kernel, const UNMASKED: bool> Slide<'_, 'o, K, UNMASKED> {
     #[inline(always)]
     fn slide<V: Lane, const PLAIN: bool>(self) -> Outlets<'o> {
         let Self { stream, feeds: [x, y], at, mut outlets } = self;
@@ -145,17 +150,17 @@ impl<'o, K: Kernel, const TAME: bool> Slide<'_, 'o, K, TAME> {
         // Gives the next rows, or leaves the loop.
         macro_rules! next_rows {
             ($end:lifetime) => {{
-                if outlets.is_full() || (!V::TAME && wait <= 0) {
+                if outlets.is_full() || (!V::UNMASKED && wait <= 0) {
                     break $end;
                 }
                 let rows = squares::<K, V>(&kernel, &feeds, outlets.free::<V>().start);
-                if (V::TAME || wait <= watch) && !are_tame(&kernel, &rows) {
+                if (V::UNMASKED || wait <= watch) && !are_tame(&kernel, &rows) {
                     wait = watch + PATIENCE;
-                    if V::TAME {
+                    if V::UNMASKED {
                         break $end;
                     }
                 }
-                wait -= if V::TAME { 0 } else { V::WIDTH as i64 };
+                wait -= if V::UNMASKED { 0 } else { V::WIDTH as i64 };
                 rows
             }};
         }
@@ -195,10 +200,10 @@ impl<'o, K: Kernel, const TAME: bool> Slide<'_, 'o, K, TAME> {
 
         let Queue { rest, mut running, older, .. } = queue;
         let phase = width - 1 - rest[1].len() / body_len::<K>();
-        if V::TAME {
+        if V::UNMASKED {
             running = counting::<K, V>(running, V::splat(phase as f64));
         }
-        if V::TAME && wait > 0 {
+        if V::UNMASKED && wait > 0 {
             // The masked loop takes over, and needs the heads that this one did not store.
             let heads = from_row::<K, V>(table, phase)[0].rchunks_exact(head_len::<K>());
             for (later, head) in heads.enumerate() {
@@ -230,7 +235,7 @@ impl<K: Kernel, V: Lane> Queue<'_, K, V> {
     /// Whether the next row is to give the running total its pivots.
     #[inline(always)]
     fn is_opening(&self) -> bool {
-        V::TAME && K::PIVOTS > 0 && self.rest[1].len() == self.table[1].len()
+        V::UNMASKED && K::PIVOTS > 0 && self.rest[1].len() == self.table[1].len()
     }
 
     /// Adds a row to the running total, and returns that.
@@ -252,7 +257,7 @@ impl<K: Kernel, V: Lane> Queue<'_, K, V> {
     ) -> K::State<V> {
         let suffix = get::<K, V>(counting::<K, V>(self.older, V::splat(1.0)), fields);
         fields[1][0].set(x);
-        if self.kernel.paired() {
+        if K::INPUTS.columns == 2 {
             fields[1][1].set(y);
         }
         self.kernel.combine(suffix, running)
@@ -271,7 +276,7 @@ impl<K: Kernel, V: Lane> Queue<'_, K, V> {
         }
         self.older = flip(&kernel, self.table, x, y, at);
         (self.running, self.rest) = (kernel.empty(), self.table);
-        if V::TAME { running } else { kernel.combine(kernel.empty(), running) }
+        if V::UNMASKED { running } else { kernel.combine(kernel.empty(), running) }
     }
 }
 
@@ -289,8 +294,8 @@ fn flip<K: Kernel, V: Lane>(
     let mut suffix = primed(kernel, &newest);
     while let Some(fields) = pop_last::<K, V>(&mut table) {
         suffix = kernel.prepend(suffix, &newest);
-        let y = fields[1][usize::from(kernel.paired())].get();
-        newest = sample(kernel, fields[1][0].get(), y, newest.at - V::splat(1.0));
+        let y = fields[1][usize::from(K::INPUTS.columns == 2)].get();
+        newest = sample(kernel, fields[1][0].get(), y, newest.position - V::splat(1.0));
         set::<K, V>(suffix, fields);
     }
     let mut pivots = kernel.empty();

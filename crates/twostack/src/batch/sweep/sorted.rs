@@ -6,8 +6,8 @@
 
 use super::narrow::Narrow;
 use crate::number::Number;
-use crate::order::{Picker, Sorted};
-use crate::simd::{Cpu, Feed, LANES, Lane, Octet, Outlets, Work};
+use crate::simd::{Cpu, F64x8, Feed, LANES, Lane, Outlets, Work};
+use crate::stat::order::{Picker, Sorted};
 
 /// The widest window that it suits, for each lane of the back end.
 pub(super) const WIDEST: i64 = 32;
@@ -18,17 +18,17 @@ pub(super) struct SortedLanes {
     missing: f64,
     pickers: Vec<Picker>,
     /// The window's rows as they came, and the index of the oldest.
-    ring: Vec<Octet>,
+    ring: Vec<F64x8>,
     oldest: usize,
     /// Its [keys](key) in order, and one infinity more.
-    keys: Vec<Octet>,
+    keys: Vec<F64x8>,
     /// How many of its rows are not missing, and how many of those have no minus sign.
-    counts: [Octet; 2],
+    counts: [F64x8; 2],
 }
 
 impl SortedLanes {
     pub(super) fn new(cpu: Cpu, width: usize, picker: Picker, missing: f64) -> Self {
-        let room = vec![Octet::default(); ((width + 1) * cpu.width()).div_ceil(LANES)];
+        let room = vec![F64x8::default(); ((width + 1) * cpu.width()).div_ceil(LANES)];
         let (pickers, counts) = (vec![picker; cpu.width()], Default::default());
         Self { cpu, width, missing, pickers, ring: room.clone(), oldest: 0, keys: room, counts }
     }
@@ -36,15 +36,15 @@ impl SortedLanes {
 
 impl Narrow for SortedLanes {
     fn restart(&mut self, _phase: usize) {
-        self.ring.fill(Octet([f64::NAN; LANES]));
-        self.keys.fill(Octet([f64::INFINITY; LANES]));
+        self.ring.fill(F64x8([f64::NAN; LANES]));
+        self.keys.fill(F64x8([f64::INFINITY; LANES]));
         self.counts = Default::default();
     }
 
     fn run<'o>(
         &mut self,
         [feed, _]: [&Feed<'_>; 2],
-        _at: &Octet,
+        _at: &F64x8,
         outlets: Outlets<'o>,
     ) -> (Outlets<'o>, bool) {
         (self.cpu.run(Slide { lanes: self, feed, outlets }), true)
@@ -89,22 +89,22 @@ impl<'o> Work for Slide<'_, 'o> {
     fn run<V: Lane>(self) -> Outlets<'o> {
         let Self { lanes, feed, mut outlets } = self;
         let SortedLanes { width, missing, pickers, ring, oldest, keys, counts, .. } = lanes;
-        let (feed, ring) = (feed.first::<V>(outlets.free::<V>().end), Octet::vectors::<V>(ring));
+        let (feed, ring) = (feed.first::<V>(outlets.free::<V>().end), F64x8::vectors::<V>(ring));
         for index in outlets.free::<V>() {
             let mut square = feed.square::<V>(index);
             for value in &mut square[..V::WIDTH] {
                 let old = std::mem::replace(&mut ring[*oldest], *value);
                 *oldest = if *oldest + 1 == *width { 0 } else { *oldest + 1 };
-                replace(&mut Octet::vectors(keys)[..=*width], key(old), key(*value));
+                replace(&mut F64x8::vectors(keys)[..=*width], key(old), key(*value));
                 let (enters, leaves) = (tally(*value), tally(old));
                 for (index, count) in counts.iter_mut().enumerate() {
                     (V::load(count, 0) + (enters[index] - leaves[index])).store(count, 0);
                 }
 
-                let mut results = Octet::default();
+                let mut results = F64x8::default();
                 for (lane, picker) in pickers[..V::WIDTH].iter_mut().enumerate() {
                     let window = InLane {
-                        keys: &Octet::flatten(keys)[lane..],
+                        keys: &F64x8::flatten(keys)[lane..],
                         stride: V::WIDTH,
                         len: u64::from(counts[0].0[lane] as u32),
                         unsigned: counts[1].0[lane],

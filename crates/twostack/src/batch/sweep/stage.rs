@@ -5,13 +5,13 @@ use std::ops::Range;
 
 use super::Stretch;
 use crate::batch::input::Input;
-use crate::simd::{Feed, LANES, Octet, Source};
+use crate::simd::{F64x8, Feed, LANES, Source};
 
 /// One column, read at some distance from the lanes' own rows.
 pub(super) struct Stage<'a> {
     pub input: &'a Input<'a>,
     pub shift: i64,
-    spare: Vec<Octet>,
+    spare: Vec<F64x8>,
 }
 
 /// The same rows of each lane's stretch, counted from its start.
@@ -83,7 +83,7 @@ impl<'a> Stage<'a> {
             busy.for_each(|(lane, stretch)| firsts[lane] = Some(find(stretch).1));
             source
         } else {
-            let stride = Octet::apart(rows) * LANES;
+            let stride = F64x8::apart(rows) * LANES;
             let floats = room(&mut self.spare, stride * width);
             for (lane, stretch) in busy {
                 let (present, first) = find(stretch);
@@ -107,9 +107,9 @@ impl<'a> Stage<'a> {
     }
 }
 
-fn room(spare: &mut Vec<Octet>, len: usize) -> &mut [f64] {
-    spare.resize(spare.len().max(len.div_ceil(LANES)), Octet::default());
-    &mut Octet::flatten_mut(spare)[..len]
+fn room(spare: &mut Vec<F64x8>, len: usize) -> &mut [f64] {
+    spare.resize(spare.len().max(len.div_ceil(LANES)), F64x8::default());
+    &mut F64x8::flatten_mut(spare)[..len]
 }
 
 /// Makes all but the `present` floats missing, and returns those.

@@ -1,56 +1,29 @@
 //! What the vector loops share: the way from rows to samples, and from states to results.
 
 use super::table::body_len;
-use crate::kernels::{Kernel, Sample, Threshold, conclude};
-use crate::simd::{LANES, Lane, Octet, Reader, Square};
-
-/// Reads a state from one vector of each field.
-#[inline(always)]
-pub(crate) fn load<K: Kernel, V: Lane>(kernel: &K, fields: &[Octet], part: usize) -> K::State<V> {
-    let mut state = kernel.empty();
-    for (value, field) in state.as_mut().iter_mut().zip(&fields[..K::FLOAT_FIELDS]) {
-        *value = V::load(field, part);
-    }
-    state
-}
+use crate::simd::{LANES, Lane, Reader, Square};
+use crate::stat::{Kernel, Sample, Threshold, conclude};
+pub(super) use crate::stat::{load, store};
 
 #[inline(always)]
-pub(crate) fn store<K: Kernel, V: Lane>(state: K::State<V>, fields: &mut [Octet], part: usize) {
-    for (value, field) in state.as_ref().iter().zip(&mut fields[..K::FLOAT_FIELDS]) {
-        value.store(field, part);
-    }
-}
-
-#[inline(always)]
-pub(super) fn sample<K: Kernel, V: Lane>(kernel: &K, x: V, y: V, at: V) -> Sample<V> {
-    let present = match kernel.paired() {
-        _ if V::TAME => V::everywhere(),
-        true => V::and(x.is_number(), y.is_number()),
-        false => x.is_number(),
-    };
-    Sample { present, x, x_excess: V::zero(), y, y_excess: V::zero(), at }
-}
-
-/// The row that a result is for. A kernel that uses it has it in its second column.
-#[inline(always)]
-pub(crate) fn current<K: Kernel, V: Lane>(kernel: &K, y: V) -> Sample<V> {
-    sample(kernel, y, y, V::zero())
+pub(super) fn sample<K: Kernel, V: Lane>(_: &K, x: V, y: V, at: V) -> Sample<V> {
+    Sample::floats::<K>(x, y, at)
 }
 
 /// The squares of both columns at `index`. The second is the first again, unless the kernel reads it.
 #[inline(always)]
 pub(super) fn squares<K: Kernel, V: Lane>(
-    kernel: &K,
+    _: &K,
     [x, y]: &[Reader<'_>; 2],
     index: usize,
 ) -> [Square<V>; 2] {
     let x = x.square(index);
-    [x, if kernel.paired() || kernel.uses_current() { y.square(index) } else { x }]
+    [x, if K::INPUTS.columns == 2 || K::PIVOTS == 1 { y.square(index) } else { x }]
 }
 
 #[inline(always)]
-pub(super) fn are_tame<K: Kernel, V: Lane>(kernel: &K, squares: &[Square<V>; 2]) -> bool {
-    match kernel.paired() || kernel.uses_current() {
+pub(super) fn are_tame<K: Kernel, V: Lane>(_: &K, squares: &[Square<V>; 2]) -> bool {
+    match K::INPUTS.columns == 2 || K::PIVOTS == 1 {
         _ if K::ORDERS_ZEROS => V::are_ordered(&squares[0]),
         true => V::are_tame(squares),
         false => V::are_tame(&squares[..1]),
@@ -93,14 +66,21 @@ pub(super) fn results<K: Kernel, V: Lane>(
     windows: &Square<K::State<V>>,
     y: &Square<V>,
     full: V,
-    threshold: Threshold,
+    (finisher, threshold): (K::Finisher, Threshold),
 ) -> Square<V> {
     let mut results = [V::zero(); LANES];
     each_row::<V>(
         #[inline(always)]
         |row| {
-            let window = if V::TAME { counting::<K, V>(windows[row], full) } else { windows[row] };
-            results[row] = conclude(kernel, window, &current(kernel, y[row]), threshold);
+            let window =
+                if V::UNMASKED { counting::<K, V>(windows[row], full) } else { windows[row] };
+            results[row] = conclude(
+                kernel,
+                finisher,
+                window,
+                &sample(kernel, y[row], y[row], y[row]),
+                threshold,
+            );
         },
     );
     results

@@ -2,14 +2,14 @@
 
 use std::cell::Cell;
 
-use crate::kernels::Kernel;
-use crate::simd::{LANES, Lane, Octet};
+use crate::simd::{F64x8, LANES, Lane};
+use crate::stat::Kernel;
 
 /// A state for each row of a block, in two parts. The *head* is the count and the pivots, which
 /// follow from the row's place if it is tame, and then are not stored. The *body* is the rest.
 pub(super) struct Table {
-    heads: Vec<Octet>,
-    bodies: Vec<Octet>,
+    heads: Vec<F64x8>,
+    bodies: Vec<F64x8>,
 }
 
 /// One part of a state in a [`Table`].
@@ -25,15 +25,15 @@ pub(super) const fn body_len<K: Kernel>() -> usize {
 
 impl Table {
     pub(super) fn new<K: Kernel>(rows: usize, width: usize) -> Self {
-        let room = |fields: usize| vec![Octet::default(); (rows * fields * width).div_ceil(LANES)];
+        let room = |fields: usize| vec![F64x8::default(); (rows * fields * width).div_ceil(LANES)];
         Self { heads: room(head_len::<K>()), bodies: room(body_len::<K>()) }
     }
 
     /// The heads and the bodies of the first `rows` rows.
     #[inline(always)]
     pub(super) fn open<K: Kernel, V: Lane>(&mut self, rows: usize) -> [Fields<'_, V>; 2] {
-        let heads = &mut Octet::vectors(&mut self.heads)[..rows * head_len::<K>()];
-        let bodies = &mut Octet::vectors(&mut self.bodies)[..rows * body_len::<K>()];
+        let heads = &mut F64x8::vectors(&mut self.heads)[..rows * head_len::<K>()];
+        let bodies = &mut F64x8::vectors(&mut self.bodies)[..rows * body_len::<K>()];
         [Cell::from_mut(heads).as_slice_of_cells(), Cell::from_mut(bodies).as_slice_of_cells()]
     }
 }
@@ -47,7 +47,7 @@ pub(super) fn get<K: Kernel, V: Lane>(
     for (index, value) in state.as_mut()[..K::FLOAT_FIELDS].iter_mut().enumerate() {
         match index.checked_sub(head_len::<K>()) {
             Some(index) => *value = body[index].get(),
-            None if V::TAME => {}
+            None if V::UNMASKED => {}
             None => *value = head[index].get(),
         }
     }
@@ -59,7 +59,7 @@ pub(super) fn set<K: Kernel, V: Lane>(state: K::State<V>, [head, body]: [Fields<
     for (index, &value) in state.as_ref()[..K::FLOAT_FIELDS].iter().enumerate() {
         match index.checked_sub(head_len::<K>()) {
             Some(index) => body[index].set(value),
-            None if V::TAME => {}
+            None if V::UNMASKED => {}
             None => head[index].set(value),
         }
     }
@@ -71,7 +71,7 @@ pub(super) fn pop_first<'a, K: Kernel, V: Lane>(
     [heads, bodies]: &mut [Fields<'a, V>; 2],
 ) -> Option<[Fields<'a, V>; 2]> {
     let body = bodies.split_off(..body_len::<K>())?;
-    Some([if V::TAME { &[] } else { heads.split_off(..head_len::<K>())? }, body])
+    Some([if V::UNMASKED { &[] } else { heads.split_off(..head_len::<K>())? }, body])
 }
 
 /// The same for the first square of rows, which must be there.
@@ -80,7 +80,7 @@ pub(super) fn pop_square<'a, K: Kernel, V: Lane>(
     rows: &mut [Fields<'a, V>; 2],
 ) -> [Fields<'a, V>; 2] {
     let (head, body);
-    (head, rows[0]) = rows[0].split_at(if V::TAME { 0 } else { V::WIDTH * head_len::<K>() });
+    (head, rows[0]) = rows[0].split_at(if V::UNMASKED { 0 } else { V::WIDTH * head_len::<K>() });
     (body, rows[1]) = rows[1].split_at(V::WIDTH * body_len::<K>());
     [head, body]
 }
@@ -91,7 +91,7 @@ pub(super) fn pop_last<'a, K: Kernel, V: Lane>(
     [heads, bodies]: &mut [Fields<'a, V>; 2],
 ) -> Option<[Fields<'a, V>; 2]> {
     let body = bodies.split_off(bodies.len().checked_sub(body_len::<K>())?..)?;
-    if V::TAME {
+    if V::UNMASKED {
         return Some([&[], body]);
     }
     Some([heads.split_off(heads.len().checked_sub(head_len::<K>())?..)?, body])
@@ -112,7 +112,10 @@ pub(super) fn in_square<K: Kernel, V: Lane>(
     [heads, bodies]: [Fields<'_, V>; 2],
     row: usize,
 ) -> [Fields<'_, V>; 2] {
-    [if V::TAME { &[] } else { &heads[row * head_len::<K>()..] }, &bodies[row * body_len::<K>()..]]
+    [
+        if V::UNMASKED { &[] } else { &heads[row * head_len::<K>()..] },
+        &bodies[row * body_len::<K>()..],
+    ]
 }
 
 /// The index of each square of a table, and its rows.

@@ -11,8 +11,8 @@ use super::Stretch;
 use super::states::*;
 use super::table::*;
 use crate::fold::Between;
-use crate::kernels::{Kernel, MOST_FIELDS, Threshold, primed};
-use crate::simd::{Cpu, Feed, Float, LANES, Lane, Octet, Outlets, Work};
+use crate::simd::{Cpu, F64x8, Feed, Float, LANES, Lane, Outlets, Work};
+use crate::stat::{Kernel, MOST_FIELDS, Threshold, primed};
 use crate::window::{Chunk, Grid};
 
 pub(crate) trait Wide {
@@ -37,23 +37,28 @@ pub(super) struct Chunks<K: Kernel> {
     between: Between<K, false>,
 }
 
-struct Passes<K> {
+struct Passes<K: Kernel> {
     kernel: K,
     grid: Grid,
-    threshold: Threshold,
+    threshold: (K::Finisher, Threshold),
     table: Table,
     /// For each lane: its first position, and its length. Only a block's last chunk is `short`.
-    starts: Octet,
-    lengths: Octet,
+    starts: F64x8,
+    lengths: F64x8,
     short: usize,
     /// The position a window before the first. A float could not reach it across a huge window.
-    older_starts: Octet,
-    totals: [Octet; MOST_FIELDS],
-    seeds: [Octet; MOST_FIELDS],
+    older_starts: F64x8,
+    totals: [F64x8; MOST_FIELDS],
+    seeds: [F64x8; MOST_FIELDS],
 }
 
 impl<K: Kernel> Chunks<K> {
-    pub(super) fn new(kernel: K, cpu: Cpu, grid: Grid, threshold: Threshold) -> Self {
+    pub(super) fn new(
+        kernel: K,
+        cpu: Cpu,
+        grid: Grid,
+        threshold: (K::Finisher, Threshold),
+    ) -> Self {
         let table = Table::new::<K>(grid.chunk as usize, cpu.width());
         let short = ((grid.width - 1) % grid.chunk + 1) as usize;
         let (starts, lengths, older_starts, totals, seeds) = Default::default();
@@ -123,7 +128,7 @@ impl<K: Kernel> Wide for Chunks<K> {
             wanted.is_empty() || start + 1 - grid.width >= self.wild_end.max(group.start)
         };
         self.tame = self.cpu.width() > 1
-            && grid.width as f64 >= threshold.least
+            && grid.width as f64 >= threshold.1.least
             && stretches.iter().all(looks_back_on_tame)
             && self.cpu.run(Forward::<K, true> { passes: &mut self.passes, feeds });
         if !self.tame && !self.cpu.run(Forward::<K, false> { passes: &mut self.passes, feeds }) {
@@ -160,27 +165,27 @@ fn by_length<K: Kernel, V: Lane>(
 }
 
 /// Says whether all its rows were tame. The tame pass gives up at the first that is not.
-struct Forward<'a, K, const TAME: bool> {
+struct Forward<'a, K: Kernel, const UNMASKED: bool> {
     passes: &'a mut Passes<K>,
     feeds: [&'a Feed<'a>; 2],
 }
 
-impl<K: Kernel, const TAME: bool> Work for Forward<'_, K, TAME> {
+impl<K: Kernel, const UNMASKED: bool> Work for Forward<'_, K, UNMASKED> {
     type Output = bool;
 
     #[inline(always)]
     fn run<V: Lane>(self) -> bool {
-        if const { !TAME } {
+        if const { !UNMASKED } {
             self.pass::<V>()
-        } else if const { V::Tame::TAME } {
-            self.pass::<V::Tame>()
+        } else if const { V::Unmasked::UNMASKED } {
+            self.pass::<V::Unmasked>()
         } else {
             unreachable!("one lane is never tame")
         }
     }
 }
 
-impl<K: Kernel, const TAME: bool> Forward<'_, K, TAME> {
+impl<K: Kernel, const UNMASKED: bool> Forward<'_, K, UNMASKED> {
     #[inline(always)]
     fn pass<V: Lane>(self) -> bool {
         let Self { passes, feeds: [x, y] } = self;
@@ -194,7 +199,7 @@ impl<K: Kernel, const TAME: bool> Forward<'_, K, TAME> {
         for (index, fields) in by_square::<K, V>(table) {
             let rows = squares::<K, V>(&kernel, &feeds, index);
             tame = tame && are_tame(&kernel, &rows);
-            if V::TAME && !tame {
+            if V::UNMASKED && !tame {
                 return false;
             }
             each_row::<V>(
@@ -219,23 +224,23 @@ impl<K: Kernel, const TAME: bool> Forward<'_, K, TAME> {
     }
 }
 
-struct Backward<'a, 'o, K, const TAME: bool> {
+struct Backward<'a, 'o, K: Kernel, const UNMASKED: bool> {
     passes: &'a mut Passes<K>,
     feeds: [&'a Feed<'a>; 2],
     outlets: Outlets<'o>,
 }
 
-impl<'o, K: Kernel, const TAME: bool> Work for Backward<'_, 'o, K, TAME> {
+impl<'o, K: Kernel, const UNMASKED: bool> Work for Backward<'_, 'o, K, UNMASKED> {
     type Output = Outlets<'o>;
 
     #[inline(always)]
     fn run<V: Lane>(self) -> Outlets<'o> {
-        if const { !TAME } {
+        if const { !UNMASKED } {
             self.pass::<V, false>()
-        } else if const { V::Tame::TAME } {
+        } else if const { V::Unmasked::UNMASKED } {
             match const { is_cheap::<K>() } && self.feeds[0].is_plain() && self.outlets.is_plain() {
-                true => self.pass::<V::Tame, true>(),
-                false => self.pass::<V::Tame, false>(),
+                true => self.pass::<V::Unmasked, true>(),
+                false => self.pass::<V::Unmasked, false>(),
             }
         } else {
             unreachable!("one lane is never tame")
@@ -243,7 +248,7 @@ impl<'o, K: Kernel, const TAME: bool> Work for Backward<'_, 'o, K, TAME> {
     }
 }
 
-impl<'o, K: Kernel, const TAME: bool> Backward<'_, 'o, K, TAME> {
+impl<'o, K: Kernel, const UNMASKED: bool> Backward<'_, 'o, K, UNMASKED> {
     #[inline(always)]
     fn pass<V: Lane, const PLAIN: bool>(self) -> Outlets<'o> {
         let Self { passes, feeds: [x, y], mut outlets } = self;

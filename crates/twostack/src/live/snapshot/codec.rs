@@ -1,15 +1,15 @@
 //! Statistics, their rows and their panes, to and from the snapshot format.
 
 use super::format::{self, Item, Kind, corrupt, ensure, unknown};
-use crate::catalogue::Method;
 use crate::error::refuse;
 use crate::live::builtin::Builtin;
 use crate::live::custom::Custom;
-use crate::live::engine::Cell;
+use crate::live::engine::{Cell, engines};
 use crate::live::pane::Summary;
 use crate::live::rules::{Rules, Seen, Spec};
 use crate::number::{EXACT_INTEGERS, Number};
-use crate::sketch::Code;
+use crate::stat::Method;
+use crate::stat::sketch::Code;
 use crate::value::Type;
 use crate::{Aggregate, Result, Stat, Window};
 
@@ -57,9 +57,15 @@ impl Encode<Builtin> for Plain {
         match cell {
             Cell::Missing => Item::Missing,
             Cell::Nan => Item::Nan,
-            Cell::Numbers(x, y) if y.value.to_bits() == 0 => Item::Number(x.value, x.excess as i16),
-            Cell::Numbers(x, y) => Item::Pair(x.value, x.excess as i16, y.value, y.excess as i16),
-            Cell::Numbered(x, position) => Item::Pair(x.value, x.excess as i16, position + 1.0, 0),
+            Cell::Numbers(x, y) if y.value.to_bits() == 0 => {
+                Item::Number(x.value, x.rounding_error as i16)
+            }
+            Cell::Numbers(x, y) => {
+                Item::Pair(x.value, x.rounding_error as i16, y.value, y.rounding_error as i16)
+            }
+            Cell::Numbered(x, position) => {
+                Item::Pair(x.value, x.rounding_error as i16, position + 1.0, 0)
+            }
             Cell::Text(text) => Item::Text(text.to_vec()),
         }
     }
@@ -67,7 +73,7 @@ impl Encode<Builtin> for Plain {
     fn pane(&mut self, rules: &Builtin, pane: &Summary) -> Item {
         let summary = match rules.method() {
             Method::Kernel(kernel) => {
-                format::Summary::Fields(pane.fields[..kernel.field_count()].to_vec())
+                format::Summary::Fields(pane.fields[..engines(kernel).field_count()].to_vec())
             }
             Method::Distinct(_) => format::Summary::Registers(
                 pane.distinct.codes().map(|code| (code.register() as u32, code.rank())).collect(),
@@ -78,10 +84,10 @@ impl Encode<Builtin> for Plain {
     }
 }
 
-fn number(value: f64, excess: i16) -> Result<Number> {
+fn number(value: f64, rounding_error: i16) -> Result<Number> {
     let most = if value.abs() >= EXACT_INTEGERS as f64 { 1024 } else { 0 };
-    ensure(!value.is_nan() && excess.unsigned_abs() <= most, "a number is malformed")?;
-    Ok(Number { value, excess: excess.into() })
+    ensure(!value.is_nan() && rounding_error.unsigned_abs() <= most, "a number is malformed")?;
+    Ok(Number { value, rounding_error: rounding_error.into() })
 }
 
 impl Decode<Builtin> for Plain {
@@ -106,15 +112,17 @@ impl Decode<Builtin> for Plain {
         Ok(match item {
             Item::Missing => Cell::Missing,
             Item::Nan => Cell::Nan,
-            Item::Number(x, excess) => Cell::Numbers(number(x, excess)?, Number::float(0.0)),
-            Item::Pair(x, excess, count, rest) if rules.gives_positions() => {
+            Item::Number(x, rounding_error) => {
+                Cell::Numbers(number(x, rounding_error)?, Number::float(0.0))
+            }
+            Item::Pair(x, rounding_error, count, rest) if rules.gives_positions() => {
                 let is_count =
                     (1.0..=EXACT_INTEGERS as f64).contains(&count) && count.fract() == 0.0;
                 ensure(is_count && rest == 0, "a position is malformed")?;
-                Cell::Numbered(number(x, excess)?, count - 1.0)
+                Cell::Numbered(number(x, rounding_error)?, count - 1.0)
             }
-            Item::Pair(x, x_excess, y, y_excess) => {
-                Cell::Numbers(number(x, x_excess)?, number(y, y_excess)?)
+            Item::Pair(x, x_error, y, y_error) => {
+                Cell::Numbers(number(x, x_error)?, number(y, y_error)?)
             }
             Item::Text(text) if rules.stat.accepts_text() => Cell::Text(text.into()),
             _ => return Err(corrupt("a row does not suit its statistic")),
@@ -128,7 +136,7 @@ impl Decode<Builtin> for Plain {
         let mut pane = Summary { rows, has_nan, ..Summary::default() };
         match (rules.method(), summary) {
             (Method::Kernel(kernel), format::Summary::Fields(fields))
-                if fields.len() == kernel.field_count() =>
+                if fields.len() == engines(kernel).field_count() =>
             {
                 pane.fields[..fields.len()].copy_from_slice(&fields);
             }

@@ -107,7 +107,7 @@ pub(super) struct Hopping {
 pub(super) enum Item {
     Missing,
     Nan,
-    /// A float, less an integer excess.
+    /// A float, less an integer rounding error.
     Number(f64, i16),
     Pair(f64, i16, f64, i16),
     Text(Vec<u8>),

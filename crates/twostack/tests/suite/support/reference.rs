@@ -222,7 +222,7 @@ fn weighted_mean(xs: &[Number], weights: &[Number]) -> Expected {
 fn drawdown(numbers: &[Number]) -> Expected {
     let (mut peak, mut worst) = (0.0_f64, 0.0_f64);
     for x in floats(numbers) {
-        if x <= 0.0 {
+        if x < 0.0 {
             return Near(f64::NAN, 0.0);
         }
         peak = peak.max(x);

@@ -1,0 +1,150 @@
+//! A built-in statistic with its options.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+
+use super::method::{Method, Yields};
+use super::options::{AnyOption, Settings, StatOption};
+use crate::Result;
+use crate::error::refuse;
+use crate::value::Type;
+
+/// A statistic's line in the catalogue.
+pub(super) struct Entry {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub inputs: RangeInclusive<usize>,
+    pub options: &'static [&'static dyn AnyOption],
+    pub yields: Yields,
+    /// Its second argument is the number of columns.
+    pub method: fn(&Settings, usize) -> Result<Method>,
+}
+
+/// A built-in statistic with its options, for arrays and for live windows.
+///
+/// ```
+/// use twostack::Stat;
+///
+/// assert_eq!(Stat::var().ddof(0)?.to_string(), "var(ddof=0)");
+/// assert_eq!("p99.9".parse::<Stat>()?, Stat::quantile(0.999)?);
+/// assert!(Stat::sum().ddof(0).is_err());
+/// # Ok::<(), twostack::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Stat {
+    entry: &'static Entry,
+    settings: Settings,
+}
+
+impl Stat {
+    pub(super) fn new(entry: &'static Entry) -> Self {
+        Self { entry, settings: Settings::default() }
+    }
+
+    /// The name in the catalogue.
+    pub fn name(&self) -> &'static str {
+        self.entry.name
+    }
+
+    /// How many columns it takes.
+    pub fn inputs(&self) -> RangeInclusive<usize> {
+        self.entry.inputs.clone()
+    }
+
+    /// Whether it takes text as well as numbers.
+    pub fn accepts_text(&self) -> bool {
+        self.entry.yields == Yields::Count
+    }
+
+    /// Sets an option from text, such as `ddof` to `"0"`. The error for an unknown option names
+    /// those that the statistic takes.
+    pub fn set(mut self, option: &str, value: &str) -> Result<Self> {
+        let option = self.option(option)?;
+        self.settings.set(option.name(), option.canonical(value)?);
+        Ok(self)
+    }
+
+    /// Sets an option to a value that has been checked.
+    pub(super) fn with<T: Copy>(mut self, option: &StatOption<T>, value: T) -> Result<Self> {
+        self.option(option.name)?;
+        self.settings.set(option.name, (option.write)(value));
+        Ok(self)
+    }
+
+    fn option(&self, name: &str) -> Result<&'static dyn AnyOption> {
+        if let Some(&option) = self.entry.options.iter().find(|option| option.name() == name) {
+            return Ok(option);
+        }
+        let known = Vec::from_iter(self.entry.options.iter().map(|option| option.name()));
+        let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
+        refuse!(Type, "{} has no option {name:?}; it takes {known}", self.name())
+    }
+
+    /// Each option that has a value, with that value as [`set`](Self::set) reads it.
+    pub(crate) fn settings(&self) -> Vec<(String, String)> {
+        let setting = |option: &&dyn AnyOption| {
+            Some((option.name().to_owned(), option.text(&self.settings)?))
+        };
+        self.entry.options.iter().filter_map(setting).collect()
+    }
+
+    /// How to compute it on so many columns.
+    pub(crate) fn method(&self, columns: usize) -> Result<Method> {
+        let (name, takes) = (self.name(), self.inputs());
+        let words = |columns: usize| match columns {
+            1 => "one".to_owned(),
+            2 => "two".to_owned(),
+            _ => columns.to_string(),
+        };
+        if !takes.contains(&columns) {
+            let nearest = columns.clamp(*takes.start(), *takes.end());
+            refuse!(
+                Type,
+                "{name} takes {} column{}, but {} {} given",
+                words(nearest),
+                if nearest == 1 { "" } else { "s" },
+                words(columns),
+                if columns == 1 { "was" } else { "were" }
+            );
+        }
+        (self.entry.method)(&self.settings, columns)
+    }
+
+    pub(crate) fn yields(&self) -> Yields {
+        self.entry.yields
+    }
+
+    pub(crate) fn check_input(&self, input: Type) -> Result<()> {
+        if input == Type::Text && !self.accepts_text() {
+            refuse!(
+                Type,
+                "{} needs numbers, but was given text; only count, distinct and approx_distinct take text",
+                self.name()
+            );
+        }
+        Ok(())
+    }
+}
+
+impl PartialEq for Stat {
+    fn eq(&self, other: &Self) -> bool {
+        self.name() == other.name() && self.settings() == other.settings()
+    }
+}
+
+impl fmt::Display for Stat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let settings: Vec<_> =
+            self.settings().iter().map(|(name, value)| format!("{name}={value}")).collect();
+        match settings.is_empty() {
+            true => f.write_str(self.name()),
+            false => write!(f, "{}({})", self.name(), settings.join(", ")),
+        }
+    }
+}
+
+impl fmt::Debug for Stat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
