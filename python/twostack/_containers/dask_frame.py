@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-from dask._collections import new_collection
-from dask.dataframe.dask_expr._cumulative import CumulativeAggregations
 from dask.dataframe.dispatch import concat
 
 from .._engine import Call
 from .._options import Options
-from . import pandas, tables
+from . import dask_plan, pandas, tables
 from .partitions import Layout, Roller, reach_of
 from .reach import as_floats
 
@@ -113,37 +110,17 @@ class _Roller(Roller):
             return self.empty
         return pandas.assemble(results, partition.index[kept], self.header)
 
-
-class TwostackRolling(CumulativeAggregations):
-    """The node of Dask's query plan. The graph is built only once the partitions are final.
-
-    Dask knows that a cumulative aggregation lines up with its input. Without that, assigning the
-    result to a frame with unknown divisions would join the two on their index.
-    """
-
-    _parameters = ["frame", "roller"]  # noqa: RUF012
-
-    @cached_property
-    def _meta(self) -> Any:
-        return self.roller.empty
+    def tasks(self, frame: Any, name: str) -> Any:
+        places, horizons = range(frame.npartitions), None
+        if self.in_order and not self.layout.keys and self.reach is not None:
+            starts = as_floats(pd.Index(frame.divisions))
+            limits = self.reach.horizon(starts[1:])
+            horizons = (np.searchsorted(starts[:-1], limits, side="right") - 1).tolist()
+        sources = [(frame._name, at) for at in places]
+        return self.graph(sources, [(name, at) for at in places], horizons)
 
     def __str__(self) -> str:
-        return f"TwostackRolling({self.frame}, {self.roller.options.definition()})"
-
-    def _lower(self) -> None:
-        return None
-
-    def _simplify_up(self, parent: Any, dependents: Any) -> None:
-        return None
-
-    def _layer(self) -> Any:
-        places, horizons = range(self.frame.npartitions), None
-        if self.roller.in_order and not self.roller.layout.keys:
-            starts = as_floats(pd.Index(self.frame.divisions))
-            limits = self.roller.reach.horizon(starts[1:])
-            horizons = (np.searchsorted(starts[:-1], limits, side="right") - 1).tolist()
-        sources = [(self.frame._name, at) for at in places]
-        return self.roller.graph(sources, [(self._name, at) for at in places], horizons)
+        return str(self.options.definition())
 
 
 def run(data: Any, call: Call) -> Any:
@@ -176,4 +153,4 @@ def run(data: Any, call: Call) -> Any:
     trial = call.options if reach else call.options._replace(window=None)
     empty = _Roller(trial, layout, reach, in_order, header).result(0, meta, None, None)
     roller = _Roller(call.options, layout, reach, in_order, header, empty)
-    return new_collection(TwostackRolling(frame.expr, roller))  # type: ignore[no-untyped-call]
+    return dask_plan.aligned(frame, roller)

@@ -217,7 +217,7 @@ class Roller:
 
         def add(kind: str, index: int, function: Any, *arguments: Any) -> TaskRef:
             name, *place = outputs[index]
-            key = (f"{kind}{name}", *place)
+            key = (f"twostack-{kind}{name}" if kind else name, *place)
             tasks[key] = Task(key, function, *arguments)
             return TaskRef(key)
 
