@@ -2,10 +2,10 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-# Makes and enters .venv, and installs the named dependency groups of pyproject.toml.
+# Makes and enters $VENV, which is .venv by default, and installs the named dependency groups of pyproject.toml.
 install_groups() {
-    [ -d .venv ] || "${PYTHON:-python3}" -m venv .venv
-    source .venv/bin/activate
+    [ -d "${VENV:=.venv}" ] || "${PYTHON:-python3}" -m venv "$VENV"
+    source "$VENV/bin/activate"
     python -m pip install --quiet 'pip>=25.1'
     python -m pip install --quiet "${@/#/--group=}"
 }

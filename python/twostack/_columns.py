@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native, _objects, _scalars
+from . import _native, _objects, _scalars, _versions
 
 _TIME_UNITS = {"Y": "D", "M": "D", "W": "D", "h": "s", "m": "s"}
 
@@ -26,6 +26,7 @@ def _library(derived: type) -> str:
     for kind in derived.__mro__:
         package = kind.__module__.partition(".")[0]
         if package in ("numpy", "pandas", "polars", "pyarrow", "xarray", "dask"):
+            _versions.check(package)
             return package
     return ""
 

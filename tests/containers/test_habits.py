@@ -2,6 +2,7 @@
 
 import doctest
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -15,7 +16,7 @@ import pyarrow as pa
 import pytest
 import twostack as ts
 import xarray as xr
-from twostack import _engine
+from twostack import _engine, _versions
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
@@ -145,3 +146,34 @@ def test_the_examples_of_the_manual():
     page = Path(__file__).parents[2] / "docs" / "containers.md"
     failed, tried = doctest.testfile(str(page), module_relative=False)
     assert tried > 0 and failed == 0
+
+
+@pytest.mark.parametrize("package", _versions.OLDEST)
+def test_the_oldest_versions_are_those_that_are_tested_and_stated(package):
+    root, oldest = Path(__file__).parents[2], _versions.OLDEST[package]
+    assert re.search(rf'"{package}(\[.*\])?=={oldest}"', (root / "pyproject.toml").read_text())
+    stated = f"{package} {oldest.removesuffix('.0')}"
+    assert stated in " ".join((root / "docs" / "containers.md").read_text().lower().split())
+
+
+def test_a_library_that_is_too_old_is_refused():
+    program = """
+        import polars as pl, twostack as ts
+        pl.__version__ = "1.9.0"
+        for data, by in (pl.col("x"), None), ([1], pl.Series([1])):
+            try:
+                ts.rolling(data, 1, by=by).sum()
+            except ImportError as error:
+                print(error)
+    """
+    assert run(program).count("needs polars 1.34.0 or later, but 1.9.0 is installed") == 2
+
+
+def test_a_stream_that_fails_gives_its_own_reason():
+    def batches():
+        raise OSError("the disk is gone")
+        yield
+
+    stream = pa.RecordBatchReader.from_batches(pa.schema({"k": pa.int64()}), batches())
+    with pytest.raises(ValueError, match=r"by: the Arrow stream failed: .*the disk is gone"):
+        ts.rolling([1], 1, by=stream).sum()

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use std::ffi::{CStr, c_char};
 use std::panic::AssertUnwindSafe;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -180,24 +181,29 @@ pub fn import(array: FFI_ArrowArray, data_type: &DataType) -> Result<ArrayRef, F
 struct Stream {
     get_schema: Option<unsafe extern "C" fn(*mut Self, *mut FFI_ArrowSchema) -> i32>,
     get_next: Option<unsafe extern "C" fn(*mut Self, *mut FFI_ArrowArray) -> i32>,
-    get_last_error: *const (),
+    get_last_error: Option<unsafe extern "C" fn(*mut Self) -> *const c_char>,
     release: *const (),
     private_data: *mut (),
 }
 
 /// Reads a stream to its end. The capsule still owns it, and releases it.
 fn read_stream(capsule: &Bound<'_, PyCapsule>) -> PyResult<(DataType, Vec<ArrayRef>)> {
-    let failed = || {
-        PyValueError::new_err(
-            "the Arrow stream failed or was already read; pass an array or a fresh stream",
-        )
-    };
     let stream = capsule.pointer_checked(Some(c"arrow_array_stream"))?.cast::<Stream>().as_ptr();
     // SAFETY: a capsule of this name holds this structure, and is alive until this returns.
-    let (Some(get_schema), Some(get_next), false) =
-        (unsafe { ((*stream).get_schema, (*stream).get_next, (*stream).release.is_null()) })
+    let Stream { get_schema, get_next, get_last_error, release, .. } = unsafe { stream.read() };
+    let (Some(get_schema), Some(get_next), Some(get_last_error), false) =
+        (get_schema, get_next, get_last_error, release.is_null())
     else {
-        return Err(failed());
+        return Err(PyValueError::new_err(
+            "the Arrow stream was already read; pass an array or a fresh stream",
+        ));
+    };
+    let failed = || {
+        // SAFETY: the last call on the stream failed. It then gives null, or a C string that is
+        // valid until its next call.
+        let cause = unsafe { get_last_error(stream).as_ref().map(|text| CStr::from_ptr(text)) };
+        let cause = cause.unwrap_or(c"it gave no reason").to_string_lossy();
+        PyValueError::new_err(format!("the Arrow stream failed: {cause}"))
     };
     let mut schema = FFI_ArrowSchema::empty();
     // SAFETY: the stream is not released, and the schema is an empty one for it to fill.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import _columns, _native, _own
+from .. import _columns, _native, _own, _versions
 from .._aggregate import Aggregate
 from .._engine import Call, Job
 from . import tables
@@ -13,6 +13,8 @@ try:
     import pyarrow as pa
 except ImportError:
     pa = None
+else:
+    _versions.check("pyarrow")
 
 
 class _Table(tables.Table):
