@@ -87,9 +87,10 @@ def run(data: pl.Expr | pl.LazyFrame, call: Call) -> pl.Expr | pl.LazyFrame:
     schema = data.collect_schema() if isinstance(data, pl.LazyFrame) else None
     table = _Table(data, None if schema is None else schema.names(), None)
     plan = tables.plan(table, with_plain_names(call))
-    if not call.options.definition().needs_times:
+    definition = call.options.definition()
+    if not definition.uses_times:
         plan = plan._replace(times=None)
-    elif plan.times is None:
+    elif plan.times is None and definition.needs_times:
         raise ValueError("a duration or span window needs times; give a name or an expression")
     if schema is not None:
         _check_types(pl.DataFrame(schema=schema), plan)
@@ -103,19 +104,20 @@ def run(data: pl.Expr | pl.LazyFrame, call: Call) -> pl.Expr | pl.LazyFrame:
 
 def _check_types(empty: pl.DataFrame, plan: tables.Plan) -> None:
     """Refuses a column of the wrong type now, by name, and not when the query runs."""
-    jobs = []
-    for job in plan.jobs:
-        values = empty.select(job.values).to_series()
-        jobs.append(job._replace(values=values, other=None if job.other is None else values))
+    columns = empty.select(job.values.alias(str(at)) for at, job in enumerate(plan.jobs))
+    jobs = [
+        job._replace(values=values, other=None if job.other is None else values)
+        for job, values in zip(plan.jobs, columns, strict=True)
+    ]
     tables.compute(Options(1), plan._replace(times=None, keys=[], jobs=jobs), lambda _: "arrow")
 
 
 def _expression(options: Options, job: Job, times: pl.Expr | None, keys: list[pl.Expr]) -> pl.Expr:
     inputs = [column for column in (job.values, job.other, times, *keys) if column is not None]
-    paired = job.other is not None
+    paired, timed = job.other is not None, times is not None
     if isinstance(job.statistic, Builtin) and not isinstance(options.window, Bounds):
         _check_interface()
-        plugin = partial(_plugin, options, job.statistic, paired, inputs)
+        plugin = partial(_plugin, options, job.statistic, paired, timed, inputs)
         # Under `.over()`, positions and steps count within the group.
         by_group = job.statistic.name in ("argmin", "argmax") or options.step != 1
         if by_group or not all(map(_is_plain, inputs)):
@@ -125,7 +127,7 @@ def _expression(options: Options, job: Job, times: pl.Expr | None, keys: list[pl
         return windowed
 
     # A user's functions and explicit bounds cannot travel in a plan as text.
-    function = partial(_in_python, options, job.statistic, paired, times is not None)
+    function = partial(_in_python, options, job.statistic, paired, timed)
     if isinstance(job.statistic, Builtin):
         like = _expression(Options(1), job, None, [])
         return pl.map_batches(inputs, function, return_dtype=pl.dtype_of(like))
@@ -137,26 +139,27 @@ def _plugin(
     options: Options,
     statistic: Builtin,
     paired: bool,
+    timed: bool,
     inputs: list[pl.Expr],
     selected: Sequence[pl.Expr] = (),
 ) -> pl.Expr:
     """`selected` are more keys, each of which stands for one column or for none."""
     statistic.native()
-    call = [("stat", statistic.name), ("step", str(options.step))] + [("paired", "")] * paired
-    if options.threads is not None:
-        call.append(("threads", str(options.threads)))
-    scopes = {"call": call, "window": options.settings(), "stat": statistic.settings}
-    lines = [
-        f"{scope} {name} {' '.join(text.split())}"
-        for scope, settings in scopes.items()
-        for name, text in settings
-    ]
+    arguments = {
+        "window": options.settings(),
+        "stat": statistic.name,
+        "options": statistic.settings,
+        "paired": paired,
+        "timed": timed,
+        "step": options.step,
+        "threads": options.threads,
+    }
     return register_plugin_function(
         plugin_path=_native.__file__,
         function_name="rolling",
         args=[*inputs, *selected],
         input_wildcard_expansion=bool(selected),
-        kwargs={"settings": "\n".join(lines)},
+        kwargs=arguments,
         changes_length=options.step != 1,
     )
 
@@ -164,7 +167,7 @@ def _plugin(
 @cache
 def _check_interface() -> None:
     """Polars checks the plug-in's version when it first wants a type. This asks it once, early."""
-    probe = _plugin(Options(1), Builtin("sum"), False, [pl.col("x")])
+    probe = _plugin(Options(1), Builtin("sum"), False, False, [pl.col("x")])
     try:
         pl.LazyFrame(schema={"x": pl.Float64}).select(probe).collect_schema()
     except pl.exceptions.PolarsError as error:
