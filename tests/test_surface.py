@@ -51,7 +51,7 @@ CALLS = {
         "dim=None, threads=None)"
     ),
     "backend": "()",
-    "Aggregate": "(*, empty, unit=identity, combine, finalize=identity, dtype=None)",
+    "Aggregate": "(*, empty, unit=identity, combine, finalize=identity, dtype=None, vectorized=False)",
     "Span": "(length)",
     "Bounds": "(start, end)",
     "Window": "(aggregate, window, *, lateness=None, **options)",
@@ -98,7 +98,10 @@ def test_the_methods_of_each_class(name):
     [
         (ts.Span(1), {"length"}),
         (ts.Bounds([], []), {"start", "end"}),
-        (ts.Aggregate(empty=int, combine=max), {"empty", "unit", "combine", "finalize", "dtype"}),
+        (
+            ts.Aggregate(empty=int, combine=max),
+            {"empty", "unit", "combine", "finalize", "dtype", "vectorized"},
+        ),
     ],
 )
 def test_the_fields_of_each_record(made, fields):

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _native
-from ._options import word
+from ._options import flag, word
+from ._states import ArrayFunctions
 
 _NUMERIC = {
     "ddof": "an integer",
@@ -36,6 +37,9 @@ class Aggregate:
     An array of results has the type `dtype`. Without one it is float64 if `finalize` returns
     numbers, and holds objects otherwise.
 
+    With `vectorized=True`, `unit`, `combine` and `finalize` are called on NumPy arrays of many
+    states at once. A state is then an array or a tuple of arrays, and `empty` gives scalars.
+
     >>> import twostack as ts
     >>> join = ts.Aggregate(empty=str, combine=lambda older, newer: older + newer)
     >>> ts.rolling(["a", "b", "c"], 2).agg(join).tolist()
@@ -47,6 +51,7 @@ class Aggregate:
     combine: Callable[[Any, Any], Any]
     finalize: Callable[[Any], Any] = _identity
     dtype: DTypeLike | None = None
+    vectorized: bool = False
 
     def __post_init__(self) -> None:
         for name in ("empty", "unit", "combine", "finalize"):
@@ -54,10 +59,23 @@ class Aggregate:
                 raise TypeError(f"{name} is {function!r}; it must be a function")
         if self.dtype is not None:
             _check_dtype(self.dtype)
+        flag("vectorized", self.vectorized)
+
+    def _on_arrays(self) -> ArrayFunctions:
+        return ArrayFunctions(self.empty, self.unit, self.combine, self.finalize)
+
+    def _for_one_row(self) -> list[Callable[..., Any]]:
+        """The four functions as the native module calls them, on one value or state at a time."""
+        if self.vectorized:
+            return self._on_arrays().for_one_row()
+        return [self.empty, self.unit, self.combine, self.finalize]
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickle leaves the defaults out, so that it names no private function.
-        return {name: value for name, value in vars(self).items() if value is not _identity}
+        fields = vars(self).items()
+        return {
+            name: value for name, value in fields if value is not _identity and value is not False
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({"unit": _identity, "finalize": _identity} | state)

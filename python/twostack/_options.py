@@ -55,10 +55,17 @@ def integer(name: str, value: object) -> int:
 
 
 def positive(name: str, value: object) -> int:
-    """An option that must be at least 1. Any size beyond 63 bits is as good as another."""
+    """An option that must be at least 1. Any size beyond 62 bits is as good as another."""
     if (count := integer(name, value)) < 1:
         raise ValueError(f"{name} is {count}; it must be at least 1")
-    return min(count, 2**63)
+    return min(count, 2**62)
+
+
+def flag(name: str, value: object) -> bool:
+    """An option that is on or off."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} is {value!r}; use True or False")
+    return bool(value)
 
 
 def word(name: str, value: object) -> str:
@@ -133,10 +140,8 @@ class Options(NamedTuple):
             settings.append(("min_periods", str(integer("min_periods", self.min_periods))))
         if self.ties != "row":
             settings.append(("ties", word("ties", self.ties)))
-        if self.center is not False:
-            if not isinstance(self.center, bool | np.bool_):
-                raise TypeError(f"center is {self.center!r}; use True or False")
-            settings += [("center", "")] * bool(self.center)
+        if self.center is not False and flag("center", self.center):
+            settings.append(("center", "true"))
         if type(self.offset) is not int or self.offset:
             kind, text = length("offset", self.offset)
             settings.append((f"offset_{kind}", text))

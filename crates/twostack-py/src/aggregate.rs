@@ -24,15 +24,9 @@ pub struct Functions {
 
 impl Functions {
     pub fn new(aggregate: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let function =
-            |name: &str| aggregate.getattr(name).map(|function| Arc::new(function.unbind()));
-        Ok(Self {
-            source: Arc::new(aggregate.clone().unbind()),
-            empty: function("empty")?,
-            unit: function("unit")?,
-            combine: function("combine")?,
-            finalize: function("finalize")?,
-        })
+        let functions: [Py<PyAny>; 4] = aggregate.call_method0("_for_one_row")?.extract()?;
+        let [empty, unit, combine, finalize] = functions.map(Arc::new);
+        Ok(Self { source: Arc::new(aggregate.clone().unbind()), empty, unit, combine, finalize })
     }
 
     /// Shows the garbage collector the references. Clones share them, so only one may do this.
