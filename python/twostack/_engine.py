@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from . import _columns, _native, _own
@@ -55,6 +56,11 @@ def keys(by: Any) -> list[Any]:
     return list(by) if is_several else [by]
 
 
+def repeated(labels: Iterable[Hashable]) -> list[Hashable]:
+    """The labels that occur more than once."""
+    return [label for label, count in Counter(labels).items() if count > 1]
+
+
 class Lone(NamedTuple):
     """A call that needs no plan: one built-in of one series, with neither times nor keys.
 
@@ -88,14 +94,21 @@ def run(
     )
     # Jobs that read one object share one column, so that the library reads it once.
     columns: dict[int, _native.Column] = {}
-    requests = []
-    for statistic, values, other, name in jobs:
-        if isinstance(statistic, Builtin):
-            if id(values) not in columns:
-                columns[id(values)] = _columns.column(values, name, omit_nan)
-            if other is not None:
-                other = _columns.column(other, "the second column", omit_nan)
-            requests.append((statistic.native(), columns[id(values)], other))
+
+    def column(data: Any, name: str) -> _native.Column:
+        if id(data) not in columns:
+            columns[id(data)] = _columns.column(data, name, omit_nan)
+        return columns[id(data)]
+
+    requests = [
+        (
+            statistic.native(),
+            column(values, name),
+            None if other is None else column(other, "the second column"),
+        )
+        for statistic, values, other, name in jobs
+        if isinstance(statistic, Builtin)
+    ]
     computed = rolling.compute(requests, form)
     if len(computed) == len(jobs):
         return computed

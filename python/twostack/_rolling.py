@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeAlias, TypeVar, ov
 
 import numpy as np
 
-from . import _containers, _native
+from . import _containers, _engine, _native
 from ._aggregate import Aggregate, Builtin, builtin, statistic
 from ._engine import Call, Lone, Task
 from ._options import (
@@ -170,10 +170,9 @@ class Rolling(Generic[T]):
         return self._several([Task(one, builtin(name, {"q": one, **options})) for one in q])
 
     def _several(self, tasks: list[Task]) -> Any:
-        labels = [task.label for task in tasks]
-        if not labels:
+        if not tasks:
             raise ValueError("no aggregate was asked for; name at least one")
-        if repeated := [label for label in labels if labels.count(label) > 1]:
+        if repeated := _engine.repeated(task.label for task in tasks):
             raise ValueError(
                 f"two results are called {repeated[0]!r}; name them, as in agg(a=..., b=...)"
             )

@@ -67,11 +67,14 @@ class Layout(NamedTuple):
     @classmethod
     def of(cls, options: Options, plan: tables.Plan) -> tuple[Layout, list[Any]]:
         """The layout, and the columns that it refers to, each once."""
-        columns: dict[int, Any] = {}
+        columns: list[Any] = []
+        places: dict[int, int] = {}
 
         def place(column: Any) -> int:
-            columns.setdefault(id(column), column)
-            return list(columns).index(id(column))
+            if id(column) not in places:
+                places[id(column)] = len(columns)
+                columns.append(column)
+            return places[id(column)]
 
         steps = [
             Step(statistic, place(values), None if other is None else place(other), name)
@@ -79,7 +82,7 @@ class Layout(NamedTuple):
         ]
         is_timed = plan.times is not None and options.definition().needs_times
         times = place(plan.times) if is_timed else None
-        return cls(times, [place(key) for key in plan.keys], steps), list(columns.values())
+        return cls(times, [place(key) for key in plan.keys], steps), columns
 
     def plan(self, columns: list[Any]) -> tables.Plan:
         jobs = [

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,11 +38,30 @@ class Table:
         """A column that was given apart from the table, once it is known to line up with it."""
         return column
 
+    @cached_property
+    def _positions(self) -> dict[Hashable, list[int]]:
+        positions: dict[Hashable, list[int]] = {}
+        for position, name in enumerate(self.names or ()):
+            positions.setdefault(name, []).append(position)
+        return positions
+
+    @cached_property
+    def _name_types(self) -> set[type]:
+        return set(map(type, self.names or ()))
+
+    def positions(self, name: object) -> list[int]:
+        """Where the columns called `name` are."""
+        try:
+            return self._positions.get(name, [])
+        except TypeError:
+            # What cannot be hashed names no column.
+            return []
+
     def is_name(self, item: object) -> bool:
         """Whether `item` is of a kind that names a column, and so is no column itself."""
         if isinstance(item, tuple):
-            return all(map(np.isscalar, item)) and item in (self.names or ())
-        return np.isscalar(item) or (type(item) in map(type, self.names or ()))
+            return all(map(np.isscalar, item)) and bool(self.positions(item))
+        return np.isscalar(item) or type(item) in self._name_types
 
 
 class Plan(NamedTuple):
@@ -62,10 +82,10 @@ class Plan(NamedTuple):
             label if source is None else columns[source] if single else f"{columns[source]}_{label}"
             for source, label in zip(self.sources, self.labels, strict=True)
         ]
-        if not single and len(set(map(str, names))) < len(names):
-            texts = list(map(str, names))
-            repeated = next(name for name in texts if texts.count(name) > 1)
-            raise ValueError(f"two results are called {repeated!r}; give one of them another name")
+        if not single and (repeated := _engine.repeated(map(str, names))):
+            raise ValueError(
+                f"two results are called {repeated[0]!r}; give one of them another name"
+            )
         return names
 
 
@@ -81,11 +101,8 @@ class _Reader:
             self.fetched[position] = self.table.column(position)
         return self.fetched[position]
 
-    def positions(self, name: Hashable) -> list[int]:
-        return [at for at, known in enumerate(self.table.names or ()) if known == name]
-
     def named(self, name: Hashable, role: str) -> Any:
-        positions = self.positions(name)
+        positions = self.table.positions(name)
         if len(positions) > 1:
             raise ValueError(f"{role} is {name!r}, but several columns have that name; rename them")
         if positions:
@@ -108,7 +125,7 @@ class _Reader:
             return [] if by is None else [by]
         is_plain = not any(map(_columns.is_column, by))
         if is_plain and len(by) == self.table.rows:
-            known = (self.positions(k) or self.table.label(k) is not None for k in set(by))
+            known = (self.table.positions(k) or self.table.label(k) is not None for k in set(by))
             return list(by) if any(known) else [by]
         if is_plain and by and self.table.names is None and self.table.label(by[0]) is None:
             return [by]

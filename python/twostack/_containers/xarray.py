@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from functools import cached_property
 from typing import Any
 
 import xarray as xr
@@ -16,10 +17,21 @@ class _Table(tables.Table):
     """A Dataset's columns are the variables that have the dimension."""
 
     def __init__(self, data: Any, dim: Hashable) -> None:
-        is_dataset = isinstance(data, xr.Dataset)
-        names = [name for name in data.data_vars if dim in data[name].dims] if is_dataset else None
+        names = None
+        if isinstance(data, xr.Dataset):
+            names = [name for name in data.data_vars if dim in data.variables[name].dims]
         super().__init__(data, names, data.sizes[dim])
         self.dim = dim
+
+    def column(self, position: int) -> Any:
+        assert self.names is not None
+        # A Dataset looks through all its variables for the coordinates of each one that it gives.
+        name = self.names[position]
+        return self._coordinates.assign({name: self.data.variables[name]})[name]
+
+    @cached_property
+    def _coordinates(self) -> Any:
+        return self.data.coords.to_dataset()
 
     def label(self, name: Hashable) -> Any:
         # `coords.get` would make up a range for a dimension that has no coordinate.
