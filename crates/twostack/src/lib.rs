@@ -38,7 +38,7 @@ mod stat;
 mod value;
 mod window;
 
-pub use batch::{Request, Rolling, default_threads};
+pub use batch::{Labels, Request, Rolling, RowRanges, default_threads};
 pub use column::{Column, Output, Texts, Times, Values};
 pub use error::{Error, ErrorKind, Result};
 pub use simd::Backend;

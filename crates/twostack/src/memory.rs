@@ -33,10 +33,29 @@ pub(crate) fn filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
     Ok(values)
 }
 
+/// As `Vec::resize`.
+#[inline]
+pub(crate) fn resize<T: Clone>(values: &mut Vec<T>, len: usize, value: T) -> Result<()> {
+    reserve(values, len.saturating_sub(values.len()))?;
+    values.resize(len, value);
+    Ok(())
+}
+
 /// The items in a vector.
 #[inline(always)]
 pub(crate) fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>> {
     let mut values = with_capacity(items.len())?;
     values.extend(items);
     Ok(values)
+}
+
+/// Fails unless there is room for `len` values just now. It is for a large allocation that is made
+/// where no error can be returned.
+#[inline]
+pub(crate) fn probe<T>(len: usize) -> Result<()> {
+    // An allocation smaller than this is no likelier to fail than the many that nothing checks.
+    if len.saturating_mul(size_of::<T>()) > 1 << 24 {
+        std::hint::black_box(with_capacity::<T>(len)?);
+    }
+    Ok(())
 }

@@ -1,14 +1,14 @@
-//! Runs kernels and users' aggregates over spans, a row at a time.
+//! Runs kernels and users' aggregates over row ranges, a row at a time.
 
 use super::Runner;
 use super::input::Numbers;
-use super::spans::{Batch, reach};
+use super::ranges::{Batch, Run, reach};
 use super::writer::Writer;
-use crate::Result;
 use crate::fold::{KernelFold, KernelSeries, Series, Tree};
 use crate::number::Number;
 use crate::simd::{Cpu, F64x8, LANES, Lane, Scalar, Work};
 use crate::stat::{Finisher, Kernel, Pass, Sample, Threshold, Visitor, conclude, load, store};
+use crate::{Result, memory};
 
 /// When the result of one finisher is missing, and where it goes.
 #[derive(Clone, Copy)]
@@ -95,35 +95,37 @@ impl<K: Kernel, const EXACT: bool> Runner for FoldRunner<'_, K, EXACT> {
                 Sample::<Scalar<EXACT>>::new(x.get(row as usize), y, (row + origin) as f64)
             },
         );
-        let (len, vectors) = (batch.spans.len(), batch.spans.len().div_ceil(LANES));
+        let (len, vectors) = (batch.ranges.len(), batch.ranges.len().div_ceil(LANES));
         match EXACT {
-            true => self.exact_states.resize(len, kernel.empty()),
-            false => self.states.resize(vectors * K::FLOAT_FIELDS, F64x8::default()),
+            true => memory::resize(&mut self.exact_states, len, kernel.empty())?,
+            false => memory::resize(&mut self.states, vectors * K::FLOAT_FIELDS, F64x8::default())?,
         }
-        self.results.resize(vectors, F64x8::default());
+        memory::resize(&mut self.results, vectors, F64x8::default())?;
         let mut emit = Emit::<K, EXACT> { states: &mut self.states, exact: &mut self.exact_states };
         let mut fold = self.fold.take().unwrap_or_else(|| KernelFold::new(&series));
 
+        if !batch.jumps {
+            fold.fold.make_room(batch.deepest())?;
+        }
         if batch.jumps {
-            jump(&series, batch, |index, state| emit.state(index, state));
-        } else if let Some((grid, groups)) = batch.chunked {
-            let mut spans = batch.spans.iter().enumerate();
-            for &(group, count) in groups {
+            jump(&series, batch, |index, state| emit.state(index, state))?;
+        } else if let Some((grid, runs)) = batch.chunked {
+            let mut ranges = batch.ranges.iter().enumerate();
+            for &Run { group, ref rows } in runs {
                 if std::mem::replace(&mut self.group, group) != group {
                     fold.restart();
                 }
-                for (index, &span) in spans.by_ref().take(count) {
-                    let row = batch.first + index as i64;
+                for (row, (index, &range)) in rows.clone().zip(&mut ranges) {
                     emit.state(
                         index,
-                        fold.query_chunked(&series, &grid.starting_at(group), row, span),
+                        fold.query_chunked(&series, &grid.starting_at(group), row, range),
                     );
                 }
             }
         } else {
             fold.fold.query_each(
                 &series,
-                batch.spans,
+                batch.ranges,
                 #[inline(always)]
                 move |index, state| emit.state(index, state),
             );
@@ -143,11 +145,14 @@ impl<K: Kernel, const EXACT: bool> Runner for FoldRunner<'_, K, EXACT> {
                 for (index, (result, &state)) in
                     results.iter_mut().zip(&self.exact_states).enumerate()
                 {
-                    let current = series.1(batch.first + index as i64);
+                    let current = match finisher.uses_current() {
+                        true => series.1(batch.row(index)),
+                        false => Sample::new(Number::NAN, Number::NAN, 0.0),
+                    };
                     *result = conclude(&kernel, finisher, state, &current, threshold).0;
                 }
             } else {
-                self.seconds.resize(vectors, F64x8::default());
+                memory::resize(&mut self.seconds, vectors, F64x8::default())?;
                 if finisher.uses_current() {
                     let rows = batch.first as usize..batch.first as usize + len;
                     results.copy_from_slice(&x.values[rows.clone()]);
@@ -217,17 +222,19 @@ impl<K: Kernel> Work for Conclude<'_, K> {
     }
 }
 
-/// Reports the state of each span of a batch whose spans jump about.
+/// Reports the state of each range of a batch whose ranges jump about.
 #[inline(never)]
 pub(super) fn jump<S: Series>(
     series: &S,
     batch: &Batch<'_>,
     mut report: impl FnMut(usize, S::State),
-) {
-    let tree = Tree::new(series, reach(batch.spans));
-    batch
-        .spans
-        .iter()
-        .enumerate()
-        .for_each(|(index, &span)| report(index, tree.query(series, span)));
+) -> Result<()> {
+    let rows = reach(batch.ranges);
+    memory::probe::<S::State>((rows.end - rows.start) as usize)?;
+    let tree = Tree::new(series, rows);
+    for (index, &range) in batch.ranges.iter().enumerate() {
+        report(index, tree.query(series, range));
+        batch.pulse.beat(1)?;
+    }
+    Ok(())
 }

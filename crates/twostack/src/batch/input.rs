@@ -1,23 +1,77 @@
 //! Columns as the engines read them: floats in their places, with NaN for missing.
 
-use std::borrow::Cow;
-use std::sync::OnceLock;
+use hashbrown::HashMap;
 
+use super::keys::Ids;
 use super::layout::Layout;
-use crate::column::{Cell, Column};
+use super::threads::Workers;
+use crate::column::{Cell, Identity};
 use crate::number::{EXACT_INTEGERS, Number};
-use crate::simd::{Cpu, Source};
-use crate::value::Type;
+use crate::simd::{Cpu, Source, large_vec};
+use crate::{Column, Result, Type};
+
+/// The columns of a call, each of which is converted and arranged at most once.
+pub(super) struct Inputs<'a> {
+    pub list: Vec<Input<'a>>,
+    /// The index of each column in the list, once that is too long to search.
+    known: HashMap<Identity, usize>,
+    layout: &'a Layout,
+    cpu: Cpu,
+}
+
+impl<'a> Inputs<'a> {
+    pub(super) fn new(layout: &'a Layout, cpu: Cpu) -> Self {
+        Self { list: Vec::new(), known: HashMap::new(), layout, cpu }
+    }
+
+    /// The index of `column`, which is added if it is new.
+    pub(super) fn add(&mut self, column: &Column<'a>) -> usize {
+        const SEARCHED: usize = 8;
+        let (identity, next) = (column.identity(), self.list.len());
+        let same = |input: &Input<'_>| !input.is_derived && input.column.identity() == identity;
+        let index = match self.list.iter().take(SEARCHED).position(same) {
+            Some(index) => index,
+            None if next < SEARCHED => next,
+            None => *self.known.entry(identity).or_insert(next),
+        };
+        if index == next {
+            self.list.push(Input::new(column.clone(), self.layout, self.cpu));
+        }
+        index
+    }
+
+    /// Adds an input that has other floats, given by row, in place of those of `column`.
+    pub(super) fn derive(
+        &mut self,
+        column: &Column<'a>,
+        float: &dyn Fn(usize) -> f64,
+    ) -> Result<usize> {
+        let floats = Some(self.layout.arrange(self.layout.len, float)?);
+        let input = Input::new(column.clone(), self.layout, self.cpu);
+        self.list.push(Input { floats, is_derived: true, ..input });
+        Ok(self.list.len() - 1)
+    }
+}
 
 pub(super) struct Input<'a> {
     pub column: Column<'a>,
-    layout: &'a Layout,
+    pub layout: &'a Layout,
     cpu: Cpu,
     /// See [`Column::magnitude`].
     pub magnitude: u64,
-    /// Made when first asked for; the sweeps of an ungrouped column never ask.
-    floats: OnceLock<Vec<f64>>,
-    rounding_error: OnceLock<Vec<f64>>,
+    is_derived: bool,
+    /// These are made only when an engine needs them. The sweeps of a column that is in order do not.
+    floats: Option<Vec<f64>>,
+    rounding_error: Vec<f64>,
+    /// The inner `None` says that there are too many different values for ids to pay.
+    codes: Option<Option<Codes>>,
+}
+
+/// A small integer in place of each value, for the statistics that only tell values apart.
+pub(super) struct Codes {
+    pub by_place: Vec<u32>,
+    /// An input row that has each code.
+    pub rows: Vec<usize>,
 }
 
 /// Numbers by place.
@@ -39,28 +93,12 @@ impl Numbers<'_> {
 }
 
 impl<'a> Input<'a> {
-    pub(super) fn new(column: Column<'a>, layout: &'a Layout, cpu: Cpu) -> Self {
-        let magnitude = if matches!(
-            column.kind(),
-            Type::Int | Type::UInt | Type::Instant(_) | Type::Duration(_)
-        ) {
-            column.magnitude(cpu)
-        } else {
-            1
-        };
-        Self {
-            column,
-            layout,
-            cpu,
-            magnitude,
-            floats: OnceLock::new(),
-            rounding_error: OnceLock::new(),
-        }
-    }
-
-    /// The input with other floats, given by row, in place of the column's.
-    pub(super) fn with_floats(self, float: impl Fn(usize) -> f64) -> Self {
-        Self { floats: self.layout.arrange(self.layout.len, float).into(), ..self }
+    fn new(column: Column<'a>, layout: &'a Layout, cpu: Cpu) -> Self {
+        let is_whole =
+            matches!(column.kind(), Type::Int | Type::UInt) || column.kind().unit().is_some();
+        let magnitude = if is_whole { column.magnitude(cpu) } else { 1 };
+        let (floats, rounding_error, codes) = Default::default();
+        Self { column, layout, cpu, magnitude, is_derived: false, floats, rounding_error, codes }
     }
 
     /// Whether some integer is too large for a float.
@@ -68,50 +106,85 @@ impl<'a> Input<'a> {
         self.magnitude > EXACT_INTEGERS
     }
 
-    fn floats(&self) -> &[f64] {
-        let grouped = self.layout.is_grouped();
-        if let (Some(floats), None, false) = (self.column.as_floats(), self.floats.get(), grouped) {
-            return floats;
-        }
-        self.floats.get_or_init(|| {
-            let in_order = self.column.as_floats().map(Cow::from).unwrap_or_else(|| {
-                let mut floats = vec![0.0; self.layout.len];
-                self.column.read(self.cpu, 0..self.layout.len, &mut floats);
-                floats.into()
-            });
-            if grouped {
-                self.layout.arrange(self.layout.len, |row| in_order[row])
-            } else {
-                in_order.into_owned()
+    /// Prepares for the sweeps, which convert a column that is in order as they go.
+    pub(super) fn load_for_sweeps(&mut self) -> Result<()> {
+        if self.layout.is_permuted() { self.load_floats() } else { Ok(()) }
+    }
+
+    fn load_floats(&mut self) -> Result<()> {
+        let (layout, len) = (self.layout, self.layout.len);
+        self.floats = match (self.floats.take(), self.column.as_floats()) {
+            (Some(floats), _) => Some(floats),
+            (None, Some(_)) if !layout.is_permuted() => None,
+            (None, Some(floats)) => Some(layout.arrange(len, |row| floats[row])?),
+            (None, None) => {
+                let mut floats = large_vec(len)?;
+                floats.resize(len, 0.0);
+                self.column.read(self.cpu, 0..len, &mut floats);
+                Some(if layout.is_permuted() {
+                    layout.arrange(len, |row| floats[row])?
+                } else {
+                    floats
+                })
             }
-        })
+        };
+        Ok(())
+    }
+
+    /// Prepares for [`numbers`](Self::numbers).
+    pub(super) fn load_numbers(&mut self) -> Result<()> {
+        if self.has_rounding_error() && self.rounding_error.is_empty() {
+            self.rounding_error =
+                self.layout.arrange(self.layout.len, |row| match self.column.cell(row) {
+                    Cell::Number(number) => number.rounding_error,
+                    _ => 0.0,
+                })?;
+        }
+        self.load_floats()
+    }
+
+    /// Prepares for [`codes`](Self::codes).
+    pub(super) fn load_codes(&mut self, workers: &Workers<'_>) -> Result<()> {
+        /// With more values than this, a table of them all is slower than one of a window's.
+        const MOST: usize = 1 << 17;
+        let len = self.layout.len;
+        if self.codes.is_some() || u32::try_from(len).is_err() {
+            return Ok(());
+        }
+        let codes =
+            Ids::at_most(MOST, &[&self.column], self.cpu, workers)?.map(|Ids(ids, count)| {
+                let mut rows = crate::memory::with_capacity(count)?;
+                for (row, &id) in ids.iter().enumerate() {
+                    if id as usize == rows.len() {
+                        rows.push(row);
+                    }
+                }
+                let by_place = if self.layout.is_permuted() {
+                    self.layout.arrange(len, |row| ids[row])?
+                } else {
+                    ids
+                };
+                Ok(Codes { by_place, rows })
+            });
+        self.codes = Some(codes.transpose()?);
+        Ok(())
     }
 
     pub(super) fn numbers(&self) -> Numbers<'_> {
-        let rounding_error = |row| {
-            if let Cell::Number(number) = self.column.cell(row) {
-                number.rounding_error
-            } else {
-                0.0
-            }
-        };
-        let rounding_error = match self.has_rounding_error() {
-            true => self
-                .rounding_error
-                .get_or_init(|| self.layout.arrange(self.layout.len, rounding_error))
-                .as_slice(),
-            false => &[],
-        };
-        Numbers { values: self.floats(), rounding_error }
+        Numbers {
+            values: self.as_floats().unwrap_or_default(),
+            rounding_error: &self.rounding_error,
+        }
+    }
+
+    pub(super) fn codes(&self) -> Option<&Codes> {
+        self.codes.as_ref()?.as_ref()
     }
 
     /// Its floats, unless they would have to be converted.
     #[inline]
     fn as_floats(&self) -> Option<&[f64]> {
-        match self.floats.get().is_some() || self.layout.is_grouped() {
-            true => Some(self.floats()),
-            false => self.column.as_floats(),
-        }
+        self.floats.as_deref().or_else(|| self.column.as_floats())
     }
 
     /// See [`Column::source`].
@@ -139,13 +212,8 @@ impl<'a> Input<'a> {
 
     /// Whether its series can be read side by side; see [`Column::read_across`].
     pub(super) fn is_interleaved(&self) -> bool {
-        let series = self.column.interleaved().filter(|_| self.floats.get().is_none());
+        let series = self.column.interleaved().filter(|_| self.floats.is_none());
         !self.layout.is_grouped()
             && series.is_some_and(|series| series * self.layout.rows == self.layout.len)
-    }
-
-    #[inline(always)]
-    pub(super) fn cell(&self, place: usize) -> Cell<'_> {
-        self.column.cell(self.layout.index_at(place))
     }
 }

@@ -1,114 +1,194 @@
-//! Numbers the groups of a key column, in the order of their first rows.
+//! Numbers the different values of a column, in the order of their first rows.
 
 use std::hash::Hash;
+use std::ops::Range;
 
 use hashbrown::HashMap;
 
 use super::threads::Workers;
-use crate::Result;
-use crate::column::{Cell, Column};
+use crate::column::Cell;
 use crate::simd::{Cpu, large_vec};
-use crate::value::Type;
+use crate::{Column, Result, Type, Value, memory};
 
 /// An id for each row, and how many ids there are.
 #[derive(Default)]
 pub(super) struct Ids(pub Vec<u32>, pub usize);
 
+/// How many rows have their keys read before any is looked up, so that the lookups overlap.
+const BLOCK: usize = 512;
+
+/// Stands for a null among [`packed`] keys.
+const NULL: u128 = 1 << 127;
+
 impl Ids {
-    pub(super) fn of(column: &Column<'_>, cpu: Cpu, workers: &Workers<'_>) -> Result<Self> {
-        let rows = column.len();
-        if matches!(column.kind(), Type::Int | Type::UInt | Type::Bool) {
-            let magnitude = column.magnitude(cpu);
+    /// Numbers the rows of `columns`, taken end to end. They must hold the same sort of value.
+    pub(super) fn of(columns: &[&Column<'_>], cpu: Cpu, workers: &Workers<'_>) -> Result<Self> {
+        Ok(Self::at_most(usize::MAX, columns, cpu, workers)?.unwrap_or_default())
+    }
+
+    /// The same, but it may give up once it has seen `most` values.
+    pub(super) fn at_most(
+        most: usize,
+        columns: &[&Column<'_>],
+        cpu: Cpu,
+        workers: &Workers<'_>,
+    ) -> Result<Option<Self>> {
+        let rows = columns.iter().map(|column| column.len()).sum();
+        let kind = columns[0].kind();
+        let is_exact = |column: &&Column<'_>| match column.kind() {
+            Type::Decimal(_) => false,
+            other => other.unit() == kind.unit(),
+        };
+        if !columns.iter().all(is_exact) {
+            let wide = |column: &Column<'_>, row| match column.get(row) {
+                Value::Instant(n) | Value::Duration(n) | Value::Decimal(n, _) => Some(n as u128),
+                _ => Some(NULL),
+            };
+            return by_hash(rows, most, workers, &|rows, keys| read(columns, rows, keys, wide));
+        }
+        let is_whole =
+            |it: &&Column<'_>| !matches!(it.kind(), Type::Float | Type::Float32 | Type::Text);
+        if columns.iter().all(is_whole) {
+            let magnitude = columns.iter().fold(0, |bits, column| bits | column.magnitude(cpu));
             if magnitude <= rows as u64 + 1024 {
-                return Ok(Self::by_table(column, cpu, magnitude as usize));
+                return Self::by_table(columns, rows, cpu, magnitude as usize).map(Some);
             }
         }
-        let text =
-            |row| Some(if let Cell::Text(text) = column.cell(row) { Some(text) } else { None });
-        let short = Self::by_hash(
-            rows,
-            workers,
-            #[inline(always)]
-            |row| packed(column.cell(row)),
-        )?;
-        short.map_or_else(|| Self::by_hash(rows, workers, text).map(Option::unwrap_or_default), Ok)
+        let short = by_hash(rows, most, workers, &|rows, keys| {
+            read(
+                columns,
+                rows,
+                keys,
+                #[inline(always)]
+                |column, row| packed(column.cell(row)),
+            )
+        })?;
+        if short.is_some() || columns.iter().all(|column| column.kind() != Type::Text) {
+            return Ok(short);
+        }
+        by_hash(rows, most, workers, &|rows, keys| {
+            read(columns, rows, keys, |column, row| {
+                Some(if let Cell::Text(text) = column.cell(row) { Some(text) } else { None })
+            })
+        })
     }
 
     /// The groups of rows that agree in both ids.
     pub(super) fn split_by(&self, inner: &Self, workers: &Workers<'_>) -> Result<Self> {
-        let pair = |row: usize| Some(u64::from(self.0[row]) << 32 | u64::from(inner.0[row]));
-        Ok(Self::by_hash(self.0.len(), workers, pair)?.unwrap_or_default())
+        let pairs = |rows: Range<usize>, keys: &mut Vec<u128>| {
+            keys.extend(rows.map(|row| u128::from(self.0[row]) << 32 | u128::from(inner.0[row])));
+            true
+        };
+        Ok(by_hash(self.0.len(), usize::MAX, workers, &pairs)?.unwrap_or_default())
     }
 
     /// For integers no larger than `magnitude`, which index a table.
-    fn by_table(column: &Column<'_>, cpu: Cpu, magnitude: usize) -> Self {
+    fn by_table(columns: &[&Column<'_>], rows: usize, cpu: Cpu, magnitude: usize) -> Result<Self> {
         // Each entry is an id plus one. Nulls have the first.
-        let (mut table, mut count) = (vec![0_u32; 2 * magnitude + 2], 0);
-        let (mut ids, mut floats) = (large_vec(column.len()), [0.0; 512]);
-        while ids.len() < column.len() {
-            let floats = &mut floats[..(column.len() - ids.len()).min(512)];
-            column.read(cpu, ids.len()..ids.len() + floats.len(), floats);
-            ids.extend(floats.iter().map(|key| {
-                let entry = &mut table[(key + (magnitude + 1) as f64) as i64 as usize];
-                if *entry == 0 {
-                    count += 1;
-                    *entry = count;
-                }
-                *entry - 1
-            }));
-        }
-        Self(ids, count as usize)
-    }
-
-    /// Each thread numbers its own part, and the later parts are then renumbered to follow the
-    /// first. It gives up if `key` has none for some row.
-    fn by_hash<K: Copy + Hash + Eq + Send>(
-        rows: usize,
-        workers: &Workers<'_>,
-        key: impl Fn(usize) -> Option<K> + Sync,
-    ) -> Result<Option<Self>> {
-        let mut ids = large_vec(rows);
-        ids.resize(rows, 0);
-        let size = workers.parts(rows, 1 << 16)[0].len().max(1);
-        let parts =
-            workers.each(ids.chunks_mut(size).enumerate().collect(), |(part, ids), pulse| {
-                let (mut known, mut row) = (Known::default(), part * size);
-                for block in ids.chunks_mut(1024) {
-                    for slot in block {
-                        let Some(key) = key(row) else { return Ok(None) };
-                        (*slot, row) = (known.id(key), row + 1);
+        let (mut table, mut count) = (memory::filled(0_u32, 2 * magnitude + 2)?, 0);
+        let (mut ids, mut floats) = (large_vec(rows)?, [0.0; BLOCK]);
+        for column in columns {
+            for first in (0..column.len()).step_by(BLOCK) {
+                let floats = &mut floats[..(column.len() - first).min(BLOCK)];
+                column.read(cpu, first..first + floats.len(), floats);
+                ids.extend(floats.iter().map(|key| {
+                    let entry = &mut table[(key + (magnitude + 1) as f64) as i64 as usize];
+                    if *entry == 0 {
+                        count += 1;
+                        *entry = count;
                     }
-                    pulse.beat(1024)?;
-                }
-                Ok(Some((known, ids)))
-            })?;
-        let Some(mut parts) = parts.into_iter().collect::<Option<Vec<_>>>().map(Vec::into_iter)
-        else {
-            return Ok(None);
-        };
-        let mut known = parts.next().map(|(known, _)| known).unwrap_or_default();
-        for (own, ids) in parts {
-            let mut keys: Vec<Option<K>> = vec![None; own.0.len()];
-            own.0.into_iter().for_each(|(key, id)| keys[id as usize] = Some(key));
-            let renumbered: Vec<u32> =
-                keys.into_iter().flatten().map(|key| known.id(key)).collect();
-            ids.iter_mut().for_each(|id| *id = renumbered[*id as usize]);
+                    *entry - 1
+                }));
+            }
         }
-        let count = known.0.len();
-        Ok(Some(Self(ids, count)))
+        Ok(Self(ids, count as usize))
     }
+}
+
+/// If `column` is int64 in rising order: the first row of each value, and then the number of rows.
+pub(super) fn runs_in_order(column: &Column<'_>) -> Result<Option<Vec<u32>>> {
+    let Some(keys) = column.as_integers() else { return Ok(None) };
+    let mut starts = vec![0];
+    for (row, pair) in keys.windows(2).enumerate().filter(|(_, pair)| pair[0] != pair[1]) {
+        if pair[1] < pair[0] {
+            return Ok(None);
+        }
+        memory::reserve(&mut starts, 2)?;
+        starts.push(row as u32 + 1);
+    }
+    starts.push(keys.len() as u32);
+    Ok(Some(starts))
+}
+
+/// Appends the key of each of `rows` of `columns`, end to end, and says whether they all have one.
+#[inline(always)]
+fn read<'c, K>(
+    columns: &[&'c Column<'_>],
+    mut rows: Range<usize>,
+    keys: &mut Vec<K>,
+    key: impl Fn(&'c Column<'_>, usize) -> Option<K>,
+) -> bool {
+    for column in columns {
+        for row in rows.start..rows.end.min(column.len()) {
+            let Some(key) = key(column, row) else { return false };
+            keys.push(key);
+        }
+        rows = rows.start.saturating_sub(column.len())..rows.end.saturating_sub(column.len());
+    }
+    true
+}
+
+/// Each thread numbers its own part, and the later parts are then renumbered to follow the first.
+/// It gives up if `read` fails for some rows, or if a part has over `most` keys.
+fn by_hash<K: Copy + Hash + Eq + Send>(
+    rows: usize,
+    most: usize,
+    workers: &Workers<'_>,
+    read: &(dyn Fn(Range<usize>, &mut Vec<K>) -> bool + Sync),
+) -> Result<Option<Ids>> {
+    let mut ids = large_vec(rows)?;
+    ids.resize(rows, 0);
+    let size = workers.parts(rows, 1 << 16)[0].len().max(1);
+    let parts =
+        workers.each(ids.chunks_mut(size).enumerate().collect(), |(part, ids), pulse| {
+            let (mut known, mut keys, mut row) = (Known(HashMap::new()), Vec::new(), part * size);
+            for block in ids.chunks_mut(BLOCK) {
+                keys.clear();
+                if !read(row..row + block.len(), &mut keys) || known.0.len() > most {
+                    return Ok(None);
+                }
+                known.reserve(block.len())?;
+                block.iter_mut().zip(&keys).for_each(|(slot, &key)| *slot = known.id(key));
+                row += block.len();
+                pulse.beat(block.len())?;
+            }
+            Ok(Some((known, ids)))
+        })?;
+    let Some(mut parts) = parts.into_iter().collect::<Option<Vec<_>>>().map(Vec::into_iter) else {
+        return Ok(None);
+    };
+    let mut known = parts.next().map_or(Known(HashMap::new()), |(known, _)| known);
+    for (own, ids) in parts {
+        let mut keys: Vec<Option<K>> = memory::filled(None, own.0.len())?;
+        own.0.into_iter().for_each(|(key, id)| keys[id as usize] = Some(key));
+        known.reserve(keys.len())?;
+        let renumbered =
+            memory::collect(keys.iter().map(|key| key.map_or(0, |key| known.id(key))))?;
+        ids.iter_mut().for_each(|id| *id = renumbered[*id as usize]);
+    }
+    let count = known.0.len();
+    Ok(Some(Ids(ids, count)))
 }
 
 /// The id of each key so far.
 struct Known<K>(HashMap<K, u32>);
 
-impl<K> Default for Known<K> {
-    fn default() -> Self {
-        Self(HashMap::new())
-    }
-}
-
 impl<K: Copy + Hash + Eq> Known<K> {
+    fn reserve(&mut self, more: usize) -> Result<()> {
+        let len = self.0.len() + more;
+        self.0.try_reserve(more).map_err(|_| memory::exhausted::<(K, u32)>(len))
+    }
+
     #[inline(always)]
     fn id(&mut self, key: K) -> u32 {
         self.0.get(&key).copied().unwrap_or_else(|| self.add(key))
@@ -127,7 +207,7 @@ impl<K: Copy + Hash + Eq> Known<K> {
 #[inline(always)]
 fn packed(cell: Cell<'_>) -> Option<u128> {
     let text = match cell {
-        Cell::Null => return Some(1 << 127),
+        Cell::Null => return Some(NULL),
         Cell::Number(number) => return Some(number.canonical().order() as u128),
         Cell::Text(text) => text,
     };

@@ -8,82 +8,140 @@ use std::sync::OnceLock;
 
 use super::keys::Ids;
 use super::threads::Workers;
-use crate::Result;
-use crate::column::Column;
-use crate::error::refuse;
-use crate::simd::{Cpu, fill_in_parts, large_vec, prefetch};
+use crate::simd::{fill_in_parts, large_vec, prefetch};
+use crate::{Result, memory};
 
-pub(super) struct Layout {
+pub(crate) struct Layout {
     /// Rows in all, and in one series.
     pub len: usize,
     pub rows: usize,
-    groups: Option<Groups>,
-}
-
-/// The groups of one series, in the order in which they first appear.
-struct Groups {
-    /// The first place of each group, and then the end of the last.
+    /// How many rows of a series have no time. They are its last group, and have no results.
+    pub untimed: usize,
+    /// The first place of each group, and then the end of the last. Without groups it is empty.
     starts: Vec<u32>,
-    place_of: Vec<u32>,
+    /// The place of each row of a series, unless every row is in its place already.
+    place_of: Option<Vec<u32>>,
     row_at: OnceLock<Vec<u32>>,
 }
 
-impl Groups {
-    /// A counting sort, which keeps each group's rows in order.
-    fn new(Ids(mut ids, count): Ids) -> Self {
-        let mut starts = vec![0_u32; count + 1];
-        ids.iter().for_each(|&id| starts[id as usize + 1] += 1);
-        (0..count).for_each(|id| starts[id + 1] += starts[id]);
-        let mut next = starts.clone();
-        for id in &mut ids {
-            let place = &mut next[*id as usize];
-            (*id, *place) = (*place, *place + 1);
+/// A group, and the part of some places that is in it.
+pub(super) struct Part {
+    pub series: usize,
+    /// Which group of its series it is.
+    pub index: usize,
+    pub group: Range<i64>,
+    pub places: Range<i64>,
+}
+
+/// The index in the input of the value at each place.
+#[derive(Clone, Copy)]
+pub(crate) struct Indexes<'a> {
+    /// For one series. It is empty if every row is in its place.
+    row_at: &'a [u32],
+}
+
+impl Indexes<'_> {
+    #[inline]
+    pub(crate) fn at(self, place: usize) -> usize {
+        match self.row_at.get(place) {
+            Some(&row) => row as usize,
+            None if self.row_at.is_empty() => place,
+            None => {
+                let within = place % self.row_at.len();
+                place - within + self.row_at[within] as usize
+            }
         }
-        Self { starts, place_of: ids, row_at: OnceLock::new() }
     }
 }
 
 impl Layout {
-    /// `len` values in series of `rows` rows, grouped by `keys`.
-    pub(super) fn new(
-        len: usize,
-        rows: usize,
-        keys: &[Column<'_>],
-        cpu: Cpu,
-        workers: &Workers<'_>,
-    ) -> Result<Self> {
-        let mut grouping: Option<Ids> = None;
-        for column in keys {
-            if column.len() != rows {
-                refuse!(
-                    Value,
-                    "by has {} rows but the data has {rows}; their lengths must be equal",
-                    column.len()
-                );
+    /// `len` values in series of `rows` rows, with no groups.
+    pub(super) fn plain(len: usize, rows: usize) -> Self {
+        Self::contiguous(len, rows, Vec::new())
+    }
+
+    /// The same, in groups that begin at the rows `starts`. The last of those is `rows`.
+    pub(super) fn contiguous(len: usize, rows: usize, starts: Vec<u32>) -> Self {
+        Self { len, rows, untimed: 0, starts, place_of: None, row_at: OnceLock::new() }
+    }
+
+    /// The same, with a group for each id. It is a counting sort, which keeps a group's rows in order.
+    pub(super) fn grouped(len: usize, Ids(mut ids, count): Ids) -> Result<Self> {
+        let mut starts = memory::filled(0_u32, count + 1)?;
+        if ids.is_sorted() {
+            for (id, start) in starts.iter_mut().enumerate() {
+                *start = ids.partition_point(|&earlier| (earlier as usize) < id) as u32;
             }
-            if u32::try_from(rows).is_err() {
-                refuse!(
-                    Value,
-                    "by takes fewer than 2^32 rows, but there are {rows}; split the data by key"
-                );
-            }
-            let own = Ids::of(column, cpu, workers)?;
-            grouping = Some(match grouping {
-                None => own,
-                Some(outer) => outer.split_by(&own, workers)?,
-            });
+            return Ok(Self::contiguous(len, ids.len(), starts));
         }
-        Ok(Self { len, rows, groups: grouping.map(Groups::new) })
+        ids.iter().for_each(|&id| starts[id as usize + 1] += 1);
+        (0..count).for_each(|id| starts[id + 1] += starts[id]);
+        let mut next = memory::collect(starts.iter().copied())?;
+        for id in &mut ids {
+            let place = &mut next[*id as usize];
+            (*id, *place) = (*place, *place + 1);
+        }
+        let layout = Self::contiguous(len, ids.len(), starts);
+        Ok(Self { place_of: Some(ids), ..layout })
+    }
+
+    /// The same, with each group in stable order of `ticks`, and the `untimed` rows set apart.
+    pub(super) fn sorted(
+        len: usize,
+        ids: Option<Ids>,
+        ticks: &[i64],
+        untimed: &[usize],
+    ) -> Result<Self> {
+        let rows = ticks.len();
+        let Ids(mut ids, count) = match ids {
+            None if untimed.is_empty() && ticks.is_sorted() => return Ok(Self::plain(len, rows)),
+            None => Ids(memory::filled(0, rows)?, 1),
+            Some(ids) => ids,
+        };
+        untimed.iter().for_each(|&row| ids[row] = count as u32);
+        let layout = Self::grouped(len, Ids(ids, count + usize::from(!untimed.is_empty())))?;
+        let mut order = layout.arrange(rows, |row| (ticks[row], row as u32))?;
+        let mut has_moved = false;
+        for (group, _) in layout.groups(0..rows) {
+            let group = &mut order[group.start as usize..group.end as usize];
+            if !group.is_sorted() {
+                group.sort_unstable();
+                has_moved = true;
+            }
+        }
+        let mut layout = Self { untimed: untimed.len(), ..layout };
+        if has_moved {
+            let mut places = layout.place_of.take().map_or_else(|| memory::filled(0, rows), Ok)?;
+            for (place, &(_, row)) in order.iter().enumerate() {
+                places[row as usize] = place as u32;
+            }
+            layout.place_of = Some(places);
+        }
+        Ok(layout)
     }
 
     pub(super) fn is_grouped(&self) -> bool {
-        self.groups.is_some()
+        !self.starts.is_empty()
+    }
+
+    /// Whether some row is not in its place.
+    pub(super) fn is_permuted(&self) -> bool {
+        self.place_of.is_some()
     }
 
     /// How many groups there are in all the series together.
     pub(super) fn group_count(&self) -> usize {
-        self.len / self.rows.max(1)
-            * self.groups.as_ref().map_or(1, |groups| groups.starts.len() - 1)
+        self.len / self.rows.max(1) * self.starts.len().saturating_sub(1).max(1)
+    }
+
+    /// The places of a group of the first series. There are none for an id that no timed row has.
+    pub(super) fn group(&self, index: usize) -> Range<usize> {
+        let timed = self.rows - self.untimed;
+        match self.starts.get(index..index + 2) {
+            Some(edges) => (edges[0] as usize).min(timed)..(edges[1] as usize).min(timed),
+            None if index == 0 && !self.is_grouped() => 0..timed,
+            None => timed..timed,
+        }
     }
 
     /// Each group that meets `places`, and the part of `places` that is in it.
@@ -91,39 +149,45 @@ impl Layout {
         &self,
         places: Range<usize>,
     ) -> impl Iterator<Item = (Range<i64>, Range<i64>)> {
-        let starts = self.groups.as_ref().map(|groups| groups.starts.as_slice());
-        let mut base = places.start - places.start % self.rows.max(1);
-        let mut index = starts.map_or(0, |starts| {
-            starts.partition_point(|&start| base + start as usize <= places.start) - 1
-        });
-        let mut next = places.start;
+        self.parts(places).map(|part| (part.group, part.places))
+    }
+
+    /// The same, with the number of each group.
+    pub(super) fn parts(&self, places: Range<usize>) -> impl Iterator<Item = Part> {
+        let (starts, mut next) = (self.starts.as_slice(), places.start);
+        let mut series = next / self.rows.max(1);
+        let earlier = starts.partition_point(|&start| series * self.rows + start as usize <= next);
+        let mut index = earlier.saturating_sub(1);
         std::iter::from_fn(move || {
             if next >= places.end {
                 return None;
             }
-            let (start, end) = starts.map_or((0, self.rows), |starts| {
-                (starts[index] as usize, starts[index + 1] as usize)
-            });
+            // The groups of labels can be empty.
+            while starts.get(index + 1).is_some_and(|&end| end == starts[index]) {
+                index += 1;
+            }
+            let (base, edge) =
+                (series * self.rows, |index| starts.get(index).map(|&it| it as usize));
+            let (start, end) = (edge(index).unwrap_or(0), edge(index + 1).unwrap_or(self.rows));
             let group = (base + start) as i64..(base + end) as i64;
-            let part = next as i64..group.end.min(places.end as i64);
+            let part = Part {
+                series,
+                index,
+                places: next as i64..group.end.min(places.end as i64),
+                group,
+            };
             next = base + end;
-            (base, index) = if end == self.rows { (next, 0) } else { (base, index + 1) };
-            Some((group, part))
+            (series, index) = if end == self.rows { (series + 1, 0) } else { (series, index + 1) };
+            Some(part)
         })
     }
 
-    /// The place in its series of each row of a series, if there are groups.
-    pub(super) fn places(&self) -> Option<&[u32]> {
-        self.groups.as_ref().map(|groups| groups.place_of.as_slice())
-    }
-
-    /// The index in the input of the value at `place`.
-    #[inline]
-    pub(super) fn index_at(&self, place: usize) -> usize {
-        let Some(groups) = &self.groups else { return place };
-        let row_at = groups.row_at.get_or_init(|| self.arrange(self.rows, |row| row as u32));
-        let within = if self.len == self.rows { place } else { place % self.rows };
-        place - within + row_at[within] as usize
+    /// The way back from places to the input, which is worked out when it is first asked for.
+    pub(super) fn indexes(&self) -> Result<Indexes<'_>> {
+        if self.is_permuted() && self.row_at.get().is_none() {
+            _ = self.row_at.set(self.arrange(self.rows, |row| row as u32)?);
+        }
+        Ok(Indexes { row_at: self.row_at.get().map_or(&[], Vec::as_slice) })
     }
 
     /// The first `len` values, of whole series, put in their places.
@@ -131,9 +195,12 @@ impl Layout {
         &self,
         len: usize,
         value: impl Fn(usize) -> T,
-    ) -> Vec<T> {
-        let Some(places) = self.places() else { return (0..len).map(value).collect() };
-        let mut arranged = large_vec(len);
+    ) -> Result<Vec<T>> {
+        let mut arranged = large_vec(len)?;
+        let Some(places) = &self.place_of else {
+            arranged.extend((0..len).map(value));
+            return Ok(arranged);
+        };
         arranged.resize(len, T::default());
         for (series, slots) in arranged.chunks_mut(self.rows.max(1)).enumerate() {
             for (row, &place) in places.iter().enumerate() {
@@ -141,14 +208,18 @@ impl Layout {
                 slots[place as usize] = value(series * self.rows + row);
             }
         }
-        arranged
+        Ok(arranged)
     }
 
     /// The results of rows 0, `step`, 2 `step`, ... of each series, back in the input's order.
-    pub(super) fn restore<T>(&self, step: usize, mut result: impl FnMut(usize) -> T) -> Vec<T> {
-        let mut restored = large_vec(self.len / self.rows.max(1) * self.rows.div_ceil(step));
+    pub(super) fn restore<T>(
+        &self,
+        step: usize,
+        mut result: impl FnMut(usize) -> T,
+    ) -> Result<Vec<T>> {
+        let mut restored = large_vec(self.len / self.rows.max(1) * self.rows.div_ceil(step))?;
         for base in (0..self.len).step_by(self.rows.max(1)) {
-            match self.places() {
+            match &self.place_of {
                 Some(places) if step == 1 => {
                     restored.extend(places.iter().map(|&place| result(base + place as usize)))
                 }
@@ -158,21 +229,24 @@ impl Layout {
                 None => restored.extend((base..base + self.rows).step_by(step).map(&mut result)),
             }
         }
-        restored
+        Ok(restored)
     }
 
-    /// The same for results that are at hand, which threads can share.
+    /// The same for results that are at hand, which threads can share. It writes them to one of the
+    /// `spare` vectors, if there is one.
     pub(super) fn restore_all<T: Copy + Send + Sync>(
         &self,
         step: usize,
         results: &[T],
+        spare: &mut Vec<Vec<T>>,
         workers: &Workers<'_>,
     ) -> Result<Vec<T>> {
-        let Some(places) = self.places().filter(|_| step == 1 && self.len == self.rows) else {
-            return Ok(self.restore(step, |place| results[place]));
+        let Some(places) = self.place_of.as_ref().filter(|_| step == 1 && self.len == self.rows)
+        else {
+            return self.restore(step, |place| results[place]);
         };
         let parts = workers.parts(self.len, 100_000);
-        let (mut restored, _) = fill_in_parts(1, &parts, |slots| {
+        let (mut restored, _) = fill_in_parts(1, spare, &parts, |slots| {
             let tasks = slots.into_iter().flatten().zip(&parts).collect();
             workers.each(tasks, |(mut slots, rows), _| {
                 slots.extend(&places[rows.clone()], |place| {

@@ -1,31 +1,30 @@
-//! The one place that chooses an engine for each statistic, and runs them all over the data.
+//! The one place that chooses an engine for each statistic of a window, and runs them all.
 
 use std::ops::Range;
 
+use super::Runner;
 use super::counts::CountRunner;
 use super::folds::{self, FoldJob, Target};
-use super::input::Input;
-use super::layout::Layout;
+use super::input::Inputs;
+use super::ranges::{Finder, Ranges};
 use super::ranks::{Pick, RankRunner};
-use super::spans::Spans;
+use super::request::Request;
 use super::sweep::{self, Dealer, Sweep, Swept};
 use super::threads::{Pulse, Workers};
 use super::writer::{Raw, Sink, Writer};
-use super::{Request, Runner};
-use crate::column::{Cell, Column};
+use crate::column::Cell;
+use crate::error::refuse;
 use crate::number::EXACT_INTEGERS;
-use crate::simd::{Cpu, fill_in_parts};
-use crate::stat::Threshold;
+use crate::simd::fill_in_parts;
 use crate::stat::order::Picker;
-use crate::stat::{Method, Pass, Yields};
-use crate::value::Type;
-use crate::{NanPolicy, Result, Stat, Window};
+use crate::stat::{Method, Pass, Threshold, Yields};
+use crate::{Column, NanPolicy, Output, Result, Stat, Type, Window};
 
-/// One statistic of one or two inputs.
+/// One statistic of some inputs.
 pub(super) struct Job {
     method: Method,
-    x: usize,
-    y: usize,
+    /// The index of each of its columns among the [`Inputs`]. There is at least one.
+    inputs: Vec<usize>,
     threshold: Threshold,
     /// Whether an input or the result can be an integer too large for a float.
     exact: bool,
@@ -37,6 +36,13 @@ pub(super) struct Job {
     pub raw_error: Option<usize>,
     /// Under `nan_policy="propagate"`: what makes its results NaN.
     pub poison: Option<Poison>,
+}
+
+impl Job {
+    /// Its first input and its last, which is the first again for a statistic of one column.
+    fn pair(&self) -> [usize; 2] {
+        [self.inputs[0], self.inputs[self.inputs.len() - 1]]
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -55,89 +61,78 @@ pub(super) struct Raws {
     pub marked: Vec<Range<usize>>,
 }
 
-pub(super) struct Plan<'a> {
-    pub window: &'a Window,
-    pub layout: &'a Layout,
-    pub cpu: Cpu,
+/// Vectors whose raw results have been put in order elsewhere. Using one again is much quicker than
+/// touching fresh memory.
+#[derive(Default)]
+pub(super) struct Spare {
+    pub floats: Vec<Vec<f64>>,
+    pub narrow: Vec<Vec<f32>>,
+}
+
+pub(super) struct Plan<'p, 'a> {
+    pub window: &'p Window,
+    pub ranges: &'p Ranges<'p>,
+    pub inputs: &'p mut Inputs<'a>,
     pub nulls: bool,
-    spans: &'a Spans<'a>,
-    pub inputs: Vec<Input<'a>>,
-    /// The inputs that stand for a column as it was given.
-    plain: Vec<usize>,
-    pub jobs: Vec<Job>,
+    jobs: Vec<Job>,
+    /// The job of each request. The others serve these.
+    wanted: Vec<usize>,
     /// For each column of raw results, whether it is float32.
     narrow: Vec<bool>,
 }
 
-impl<'a> Plan<'a> {
+impl<'p, 'a> Plan<'p, 'a> {
     pub(super) fn new(
-        window: &'a Window,
-        layout: &'a Layout,
-        spans: &'a Spans<'a>,
-        cpu: Cpu,
+        window: &'p Window,
+        ranges: &'p Ranges<'p>,
+        inputs: &'p mut Inputs<'a>,
         nulls: bool,
     ) -> Self {
-        let (inputs, plain, jobs, narrow) = Default::default();
-        Self { window, layout, cpu, nulls, spans, inputs, plain, jobs, narrow }
+        let (jobs, wanted, narrow) = Default::default();
+        Self { window, ranges, inputs, nulls, jobs, wanted, narrow }
     }
 
-    /// Adds a request, and returns the index of its job.
-    pub(super) fn add(&mut self, request: &Request<'a>) -> Result<usize> {
-        let Request { stat, values, other } = request;
-        let method = stat.method(1 + usize::from(other.is_some()))?;
-        let second = other.as_ref().unwrap_or(values);
-        let kind = Type::join(Some(values.kind()), Some(second.kind())).unwrap_or(Type::Float);
-        stat.check_input(kind)?;
-        let is_nan = |column: &Column<'_>, row| matches!(column.cell(row), Cell::Number(number) if number.value.is_nan());
-        let either_nan = |row| is_nan(values, row) || is_nan(second, row);
-        let propagates = self.window.nan_policy == NanPolicy::Propagate
-            && !matches!(method, Method::Distinct(_));
-        if !(propagates && (0..self.layout.len).any(either_nan)) {
-            let (x, y) = (self.input(values), self.input(second));
-            return Ok(self.job(method, stat.yields(), kind, [x, y], None));
+    pub(super) fn add(&mut self, Request { stat, columns }: &Request<'a>) -> Result<()> {
+        let method = stat.method(columns.len())?;
+        columns.iter().try_for_each(|column| stat.check_input(column.kind()))?;
+        if self.ranges.labels.is_some() && method.uses_current() {
+            refuse!(
+                Value,
+                "{} is about the current row, which a label does not have; compute it without at, and take the last of that",
+                stat.name()
+            );
         }
+        let kind = columns.iter().fold(None, |kind, column| Type::join(kind, Some(column.kind())));
+        let is_nan = |column: &Column<'_>, row| matches!(column.cell(row), Cell::Number(number) if number.value.is_nan());
+        let any_nan = |row| columns.iter().any(|column| is_nan(column, row));
+        let propagates = self.window.nan_policy == NanPolicy::Propagate
+            && !matches!(method, Method::Distinct(_))
+            && (0..self.ranges.layout.len).any(any_nan);
 
-        // The statistic sees each NaN as an ordinary value, and its windows are overwritten after.
+        // The statistic then sees each NaN as an ordinary value, and its windows are overwritten.
         let as_value = |column: &Column<'_>, row| match column.cell(row) {
-            Cell::Number(number) => {
-                if number.value.is_nan() {
-                    1.0
-                } else {
-                    number.value
-                }
-            }
+            Cell::Number(number) if number.value.is_nan() => 1.0,
+            Cell::Number(number) => number.value,
             _ => f64::NAN,
         };
-        let x = self.derived(values, |row| as_value(values, row));
-        let y = other.as_ref().map_or(x, |other| self.derived(other, |row| as_value(other, row)));
+        let input = |column| match propagates {
+            true => self.inputs.derive(column, &|row| as_value(column, row)),
+            false => Ok(self.inputs.add(column)),
+        };
+        let inputs = columns.iter().map(input).collect::<Result<_>>()?;
         let mut poison = None;
-        if stat.yields() != Yields::Count {
-            let whole = |row| !(as_value(values, row).is_nan() || as_value(second, row).is_nan());
-            let nans = self.derived(values, |row| f64::from(either_nan(row) && whole(row)));
-            let any = self.job(Stat::any().method(1)?, Yields::Count, Type::Float, [nans; 2], None);
-            poison = Some(Poison {
-                windows: self.jobs[any].raw,
-                rows: method.uses_current().then_some(nans),
-            });
+        if propagates && stat.yields() != Yields::Count {
+            let is_whole = |row| columns.iter().all(|column| !as_value(column, row).is_nan());
+            let nans =
+                self.inputs.derive(&columns[0], &|row| f64::from(any_nan(row) && is_whole(row)))?;
+            let any =
+                self.job(Stat::any().method(1)?, Yields::Count, Type::Float, vec![nans], None);
+            let rows = method.uses_current().then_some(nans);
+            poison = Some(Poison { windows: self.jobs[any].raw, rows });
         }
-        Ok(self.job(method, stat.yields(), kind, [x, y], poison))
-    }
-
-    fn input(&mut self, column: &Column<'a>) -> usize {
-        self.plain
-            .iter()
-            .copied()
-            .find(|&index| self.inputs[index].column.is(column))
-            .unwrap_or_else(|| {
-                self.plain.push(self.inputs.len());
-                self.inputs.push(Input::new(column.clone(), self.layout, self.cpu));
-                self.inputs.len() - 1
-            })
-    }
-
-    fn derived(&mut self, column: &Column<'a>, float: impl Fn(usize) -> f64) -> usize {
-        self.inputs.push(Input::new(column.clone(), self.layout, self.cpu).with_floats(float));
-        self.inputs.len() - 1
+        let job = self.job(method, stat.yields(), kind.unwrap_or(Type::Float), inputs, poison);
+        self.wanted.push(job);
+        Ok(())
     }
 
     fn job(
@@ -145,16 +140,15 @@ impl<'a> Plan<'a> {
         method: Method,
         yields: Yields,
         input: Type,
-        [x, y]: [usize; 2],
+        inputs: Vec<usize>,
         poison: Option<Poison>,
     ) -> usize {
-        let result = yields.result(input);
-        let widest = if let Spans::Rows(grid) = self.spans { grid.width as u64 } else { u64::MAX };
+        let (result, list) = (yields.result(input), &self.inputs.list);
+        let widest = self.ranges.grid().map_or(u64::MAX, |grid| grid.width as u64);
         let largest_total =
-            self.inputs[x].magnitude.saturating_mul(widest.min(self.layout.rows as u64));
+            list[inputs[0]].magnitude.saturating_mul(widest.min(self.ranges.layout.rows as u64));
         let exact = yields != Yields::Count
-            && (self.inputs[x].has_rounding_error()
-                || self.inputs[y].has_rounding_error()
+            && (inputs.iter().any(|&input| list[input].has_rounding_error())
                 || yields == Yields::Total && largest_total > EXACT_INTEGERS);
         let mut column = |narrow: bool| {
             self.narrow.push(narrow);
@@ -167,8 +161,7 @@ impl<'a> Plan<'a> {
         let threshold = Threshold { least, missing: if self.nulls { f64::MARK } else { f64::NAN } };
         self.jobs.push(Job {
             method,
-            x,
-            y,
+            inputs,
             threshold,
             exact,
             yields,
@@ -181,23 +174,50 @@ impl<'a> Plan<'a> {
     }
 
     fn is_swept(&self, job: &Job) -> bool {
-        let Spans::Rows(grid) = self.spans else { return false };
-        !job.exact && sweep::suits(&job.method, self.cpu, grid, self.layout)
+        let Ranges { finder: Finder::Rows(grid), cpu, layout, .. } = self.ranges else {
+            return false;
+        };
+        !job.exact && sweep::suits(&job.method, *cpu, grid, layout)
     }
 
-    pub(super) fn run(&self, workers: &Workers<'_>) -> Result<Vec<Raws>> {
+    /// The result of each request, with only every `step`th output kept.
+    pub(super) fn run(
+        self,
+        step: usize,
+        spare: &mut Spare,
+        workers: &Workers<'_>,
+    ) -> Result<Vec<Output>> {
+        for job in &self.jobs {
+            let is_swept = self.is_swept(job);
+            for &input in &job.inputs {
+                let input = &mut self.inputs.list[input];
+                match job.method {
+                    Method::Distinct(None) if !self.ranges.jumps() => input.load_codes(workers)?,
+                    Method::Distinct(_) => {}
+                    _ if is_swept => input.load_for_sweeps()?,
+                    _ => input.load_numbers()?,
+                }
+            }
+        }
+        let mut raws = self.fill(spare, workers)?;
+        let finish = |&job: &usize| self.finish(&self.jobs[job], &mut raws, (step, spare), workers);
+        self.wanted.iter().map(finish).collect()
+    }
+
+    /// Shares the outputs out among threads, and gives the raw results.
+    fn fill(&self, spare: &mut Spare, workers: &Workers<'_>) -> Result<Vec<Raws>> {
         // Starting a thread costs about as much as sweeping 50,000 rows.
         let is_quick = |job: &Job| self.is_swept(job) && matches!(job.method, Method::Kernel(_));
         let worthwhile = match self.jobs.iter().all(is_quick) {
-            _ if self.spans.jumps() => usize::MAX,
+            _ if self.ranges.jumps() => usize::MAX,
             true => 100_000,
             false => 20_000,
         };
-        let parts = workers.parts(self.layout.len, worthwhile);
+        let (parts, cpu) = (workers.parts(self.ranges.outputs.len, worthwhile), self.ranges.cpu);
         let narrow_count = self.narrow.iter().filter(|&&narrow| narrow).count();
         let (floats, (narrow, marked)) =
-            fill_in_parts(self.narrow.len() - narrow_count, &parts, |floats| {
-                fill_in_parts(narrow_count, &parts, |narrow| {
+            fill_in_parts(self.narrow.len() - narrow_count, &mut spare.floats, &parts, |floats| {
+                fill_in_parts(narrow_count, &mut spare.narrow, &parts, |narrow| {
                     let mut tasks: Vec<_> =
                         parts.iter().map(|part| (part.clone(), Vec::new())).collect();
                     let (mut floats, mut narrow) = (floats.into_iter(), narrow.into_iter());
@@ -209,7 +229,7 @@ impl<'a> Plan<'a> {
                             false => floats.next().into_iter().flatten().map(Sink::Float).collect(),
                         };
                         for ((part, writers), sink) in tasks.iter_mut().zip(sinks) {
-                            writers.push(Writer::new(sink, self.cpu, part.start, self.nulls));
+                            writers.push(Writer::new(sink, cpu, part.start, self.nulls));
                         }
                     }
                     workers.each(tasks, |(places, mut writers), pulse| {
@@ -239,14 +259,16 @@ impl<'a> Plan<'a> {
         writers: &mut [Writer<'_>],
         pulse: &mut Pulse<'_>,
     ) -> Result<()> {
+        let (inputs, cpu) = (self.inputs.list.as_slice(), self.ranges.cpu);
         let (mut swept, mut runners) = (Vec::new(), Vec::<Box<dyn Runner>>::new());
-        let mut picks: Vec<Vec<Pick>> = self.inputs.iter().map(|_| Vec::new()).collect();
+        let mut picks: Vec<(usize, Vec<Pick>)> = Vec::new();
         let mut passes: Vec<(&Job, Pass, Vec<Target>)> = Vec::new();
         for job in &self.jobs {
-            let &Job { x, y, threshold, exact, raw: writer, raw_error: error_writer, .. } = job;
-            if let Spans::Rows(grid) = self.spans
+            let &Job { threshold, exact, raw: writer, raw_error: error_writer, .. } = job;
+            let [x, y] = job.pair();
+            if let Finder::Rows(grid) = self.ranges.finder
                 && self.is_swept(job)
-                && let Some(sweep) = Sweep::new(&job.method, self.cpu, *grid, threshold)
+                && let Some(sweep) = Sweep::new(&job.method, cpu, grid, threshold)
             {
                 swept.push(Swept { sweep, x, y, uses_current: job.method.uses_current(), writer });
                 continue;
@@ -255,7 +277,7 @@ impl<'a> Plan<'a> {
                 Method::Kernel(pass) => {
                     let target = Target { threshold, writer, error_writer };
                     let joined = passes.iter_mut().find_map(|(first, shared, targets)| {
-                        let same_rows = (first.x, first.y, first.exact) == (x, y, exact);
+                        let same_rows = (first.pair(), first.exact) == ([x, y], exact);
                         (same_rows && shared.join(pass)).then_some(targets)
                     });
                     match joined {
@@ -265,36 +287,33 @@ impl<'a> Plan<'a> {
                 }
                 Method::Order(order) => {
                     let picker = Picker::new(*order, threshold.least as u64);
-                    picks[x].push(Pick {
-                        picker,
-                        missing: threshold.missing,
-                        writer,
-                        results: Vec::new(),
-                    });
+                    let pick =
+                        Pick { picker, missing: threshold.missing, writer, results: Vec::new() };
+                    match picks.iter_mut().find(|(input, _)| *input == x) {
+                        Some((_, picks)) => picks.push(pick),
+                        None => picks.push((x, vec![pick])),
+                    }
                 }
                 Method::Distinct(precision) => {
-                    runners.push(Box::new(CountRunner::new(
-                        &self.inputs[x],
-                        self.window.nan_policy,
-                        *precision,
-                        writer,
-                    )));
+                    let policy = self.window.nan_policy;
+                    runners
+                        .push(Box::new(CountRunner::new(&inputs[x], policy, *precision, writer)?));
                 }
             }
         }
-        for (&Job { x, y, exact, .. }, pass, targets) in passes {
-            let (x, y) = (self.inputs[x].numbers(), self.inputs[y].numbers());
-            let (cpu, origin) = (self.cpu, self.window.first_row as i64);
+        for (job, pass, targets) in passes {
+            let ([x, y], exact) = (job.pair().map(|input| inputs[input].numbers()), job.exact);
+            let origin = self.window.first_row as i64;
             runners.push(folds::runner(&pass, FoldJob { cpu, x, y, origin, exact, targets }));
         }
-        let sorts = picks.iter().any(|picks| !picks.is_empty());
-        for (input, picks) in self.inputs.iter().zip(picks).filter(|(_, picks)| !picks.is_empty()) {
-            runners.push(Box::new(RankRunner::new(self.cpu, input.numbers(), picks)));
+        let sorts = !picks.is_empty();
+        for (input, picks) in picks {
+            runners.push(Box::new(RankRunner::new(cpu, inputs[input].numbers(), picks)));
         }
 
-        if let (Spans::Rows(grid), false) = (self.spans, swept.is_empty()) {
-            Dealer::new(self.cpu, *grid, &self.inputs, swept, writers).run(
-                self.layout,
+        if let (Finder::Rows(grid), false) = (&self.ranges.finder, swept.is_empty()) {
+            Dealer::new(cpu, *grid, inputs, swept, writers).run(
+                self.ranges.layout,
                 places.clone(),
                 pulse,
             )?;
@@ -302,7 +321,7 @@ impl<'a> Plan<'a> {
         if runners.is_empty() {
             return Ok(());
         }
-        self.spans.walk((self.layout, self.cpu), places, sorts, pulse, |batch| {
+        self.ranges.walk(places, sorts, pulse, &mut |batch| {
             runners.iter_mut().try_for_each(|runner| runner.run(batch, writers))
         })
     }

@@ -3,9 +3,11 @@
 use std::ops::Range;
 
 use super::input::Numbers;
+use super::threads::Pulse;
 use crate::number::{Number, flip_negative};
 use crate::simd::{F64x8, LANES, Lane};
 use crate::stat::order::network;
+use crate::{Result, memory};
 
 /// Beyond this many values, the network's extra factor of log n outweighs its vectors.
 const LARGEST_NETWORK: usize = 1 << 21;
@@ -14,6 +16,18 @@ const LARGEST_NETWORK: usize = 1 << 21;
 /// enough that most of them are not sorted again for the next windows.
 pub(super) fn room_for(len: usize) -> usize {
     (len * 5 / 2).next_power_of_two().max(LANES * LANES)
+}
+
+/// Sorts positive floats in halves, and halves of those, so that a long sort can be interrupted.
+fn sort_in_steps(keys: &mut [f64], pulse: &Pulse<'_>) -> Result<()> {
+    if keys.len() <= LARGEST_NETWORK {
+        keys.sort_unstable_by_key(|key| key.to_bits());
+        return Ok(());
+    }
+    pulse.beat(keys.len())?;
+    let (low, _, high) = keys.select_nth_unstable_by_key(keys.len() / 2, |key| key.to_bits());
+    sort_in_steps(low, pulse)?;
+    sort_in_steps(high, pulse)
 }
 
 #[derive(Default)]
@@ -28,7 +42,12 @@ pub(super) struct Ranking {
 
 impl Ranking {
     #[inline(always)]
-    pub(super) fn sort<V: Lane>(&mut self, numbers: Numbers<'_>, places: Range<i64>) {
+    pub(super) fn sort<V: Lane>(
+        &mut self,
+        numbers: Numbers<'_>,
+        places: Range<i64>,
+        pulse: &Pulse<'_>,
+    ) -> Result<()> {
         let first = places.start as usize;
         let floats = &numbers.values[first..places.end as usize];
         let order = |value: f64| flip_negative(value.to_bits() as i64);
@@ -50,7 +69,7 @@ impl Ranking {
             floats.len()
         };
         let [unsorted, sorted] = &mut self.keys;
-        unsorted.resize(size.div_ceil(LANES), F64x8::default());
+        memory::resize(unsorted, size.div_ceil(LANES), F64x8::default())?;
         let (keys, padding) = F64x8::flatten_mut(unsorted).split_at_mut(floats.len());
         padding.fill(f64::INFINITY);
         for (index, (key, &value)) in keys.iter_mut().zip(floats).enumerate() {
@@ -60,18 +79,18 @@ impl Ranking {
             *key = if value.is_nan() { f64::INFINITY } else { f64::from_bits(bits) };
         }
         let keys = if in_network {
-            sorted.resize(unsorted.len(), F64x8::default());
+            memory::resize(sorted, unsorted.len(), F64x8::default())?;
             network::sort::<V>(unsorted, sorted);
             &mut F64x8::flatten_mut(sorted)[..count]
         } else {
-            keys.sort_unstable_by_key(|key| key.to_bits());
+            sort_in_steps(keys, pulse)?;
             &mut keys[..count]
         };
 
         self.first = places.start;
         self.ranks.clear();
-        self.ranks.resize(floats.len(), count as u32);
-        self.values.resize(count, 0.0);
+        memory::resize(&mut self.ranks, floats.len(), count as u32)?;
+        memory::resize(&mut self.values, count, 0.0)?;
         let index = |key: f64| (key.to_bits() & ((1 << index_bits) - 1)) as usize;
         loop {
             // One loop for both would have twice as much memory to find in the cache.
@@ -84,6 +103,7 @@ impl Ranking {
             }
             self.rounding_error.clear();
             if !numbers.rounding_error.is_empty() {
+                memory::reserve(&mut self.rounding_error, count)?;
                 self.rounding_error
                     .extend(keys.iter().map(|&key| numbers.rounding_error[first + index(key)]));
             }
@@ -98,7 +118,7 @@ impl Ranking {
                 })
             };
             if descents == 0 && (self.rounding_error.is_empty() || numbers_in_order()) {
-                return;
+                return Ok(());
             }
             for alike in
                 keys.chunk_by_mut(|a, b| a.to_bits() >> index_bits == b.to_bits() >> index_bits)

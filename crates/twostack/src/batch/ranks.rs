@@ -1,4 +1,4 @@
-//! Order statistics over spans.
+//! Order statistics over row ranges.
 //!
 //! The rows that a batch of windows reaches are sorted once, which turns each value into a small
 //! integer, its rank. A window is then a set of ranks, and every statistic of the column reads the
@@ -9,16 +9,16 @@ use std::ops::Range;
 
 use super::Runner;
 use super::input::Numbers;
+use super::ranges::{Batch, reach};
 use super::ranking::{Ranking, room_for};
-use super::spans::{Batch, reach};
 use super::writer::Writer;
-use crate::Result;
 use crate::error::refuse;
 use crate::fold::Edges;
 use crate::number::Number;
 use crate::simd::{Cpu, Lane, Work};
 use crate::stat::order::{Picker, RankSet, Sorted, Wavelet};
 use crate::window::RowRange;
+use crate::{Result, memory};
 
 /// A window as a set of ranks.
 struct Slid<'a, V> {
@@ -107,38 +107,49 @@ impl<'a> RankRunner<'a> {
     }
 }
 
-/// Answers the span of the given index, in a batch that starts at the place `first`.
+/// Answers the range of the given index, in a batch that starts at the place `first`.
 #[inline(always)]
 fn pick_all(
     picks: &mut [Pick],
     window: &impl Sorted,
     numbers: Numbers<'_>,
     (first, index): (i64, usize),
-    span: RowRange,
+    range: RowRange,
 ) {
     let row = first + index as i64;
     for pick in picks {
-        let current = || (numbers.get(row as usize), (span.start..span.end).contains(&row));
+        let current = || (numbers.get(row as usize), (range.start..range.end).contains(&row));
         pick.results[index] = pick.picker.pick(window, current).unwrap_or(pick.missing);
     }
 }
 
 impl Runner for RankRunner<'_> {
     fn run(&mut self, batch: &Batch<'_>, writers: &mut [Writer<'_>]) -> Result<()> {
-        self.picks.iter_mut().for_each(|pick| pick.results.resize(batch.spans.len(), 0.0));
+        for pick in &mut self.picks {
+            memory::resize(&mut pick.results, batch.ranges.len(), 0.0)?;
+        }
         let mut done = 0;
-        while let Some(next) = batch.spans.get(done) {
+        while let Some(next) = batch.ranges.get(done) {
             let fitting = if batch.jumps { usize::MAX } else { room_for(next.len()) - next.len() };
-            let indexes = done..done + fitting.min(batch.spans.len() - done);
+            let mut indexes = done..done + fitting.min(batch.ranges.len() - done);
+            if batch.labels.is_some() {
+                // The rows between labels that lie far apart are in no window, and need no sorting.
+                let limit = next.start + room_for(next.len()) as i64;
+                let near =
+                    batch.ranges[indexes.clone()].iter().take_while(|range| range.start <= limit);
+                indexes.end = done + near.count();
+            }
             done = indexes.end;
+            let work = indexes.len() * self.picks.len();
             self.cpu.run(Slide { runner: self, batch, indexes })?;
+            batch.pulse.beat(work)?;
         }
         self.picks.iter().for_each(|pick| writers[pick.writer].push(&pick.results));
         Ok(())
     }
 }
 
-/// Sorts the rows that some spans of a batch reach, and answers those spans.
+/// Sorts the rows that some ranges of a batch reach, and answers those ranges.
 struct Slide<'r, 'a> {
     runner: &'r mut RankRunner<'a>,
     batch: &'r Batch<'r>,
@@ -151,46 +162,52 @@ impl Work for Slide<'_, '_> {
     #[inline(always)]
     fn run<V: Lane>(self) -> Result<()> {
         let RankRunner { numbers, picks, ranking, set, .. } = self.runner;
-        let (spans, first) = (&self.batch.spans[self.indexes.clone()], self.batch.first);
-        let reach = reach(spans);
+        let (ranges, first) = (&self.batch.ranges[self.indexes.clone()], self.batch.first);
+        let reach = reach(ranges);
         if i32::try_from(reach.end - reach.start).is_err() {
             refuse!(
                 Value,
                 "the windows of an order statistic reach over 2^31 rows at once; use a narrower window"
             );
         }
-        ranking.sort::<V>(*numbers, reach.clone());
+        let rows = (reach.end - reach.start) as usize;
+        ranking.sort::<V>(*numbers, reach.clone(), self.batch.pulse)?;
+        // The set of ranks, or the wavelet matrix, takes no more than this.
+        memory::probe::<[u64; 2]>(rows)?;
         let (ranking, numbers, picks) = (&*ranking, *numbers, picks.as_mut_slice());
 
         if self.batch.jumps {
-            let wavelet = &Wavelet::new(&ranking.ranks, ranking.len());
-            for (index, &span) in self.indexes.zip(spans) {
-                let rows = (span.start - reach.start) as usize..(span.end - reach.start) as usize;
-                pick_all(picks, &Jumped { ranking, wavelet, rows }, numbers, (first, index), span);
+            let wavelet =
+                &Wavelet::new(&ranking.ranks, ranking.len(), || self.batch.pulse.beat(rows))?;
+            for (index, &range) in self.indexes.zip(ranges) {
+                let rows = (range.start - reach.start) as usize..(range.end - reach.start) as usize;
+                pick_all(picks, &Jumped { ranking, wavelet, rows }, numbers, (first, index), range);
+                self.batch.pulse.beat(picks.len())?;
             }
             return Ok(());
         }
 
         // As a local, the set's counts can stay in registers.
         let (mut held, mut edges) = (std::mem::take(set), Edges::default());
-        edges.slide(spans[0], |_, _| {});
+        edges.slide(ranges[0], |_, _| {});
         held.reset(
             ranking.len(),
-            (spans[0].start..spans[0].end).filter_map(|place| ranking.rank(place)),
+            (ranges[0].start..ranges[0].end).filter_map(|place| ranking.rank(place)),
         );
-        let steps_by_one = |(step, span): (usize, &RowRange)| {
-            (span.start - spans[0].start == step as i64) & (span.end - spans[0].end == step as i64)
+        let steps_by_one = |(step, range): (usize, &RowRange)| {
+            (range.start - ranges[0].start == step as i64)
+                & (range.end - ranges[0].end == step as i64)
         };
         if let [pick] = picks
             && ranking.len() == ranking.ranks.len()
-            && spans.iter().enumerate().fold(true, |all, span| all & steps_by_one(span))
+            && ranges.iter().enumerate().fold(true, |all, range| all & steps_by_one(range))
         {
-            *set = steady::<V>(pick, ranking, held, numbers, (first, self.indexes), spans[0]);
+            *set = steady::<V>(pick, ranking, held, numbers, (first, self.indexes), ranges[0]);
             return Ok(());
         }
-        for (steps, (index, &span)) in self.indexes.zip(spans).enumerate() {
+        for (steps, (index, &range)) in self.indexes.zip(ranges).enumerate() {
             edges.slide(
-                span,
+                range,
                 #[inline(always)]
                 |place, enters| {
                     if let Some(rank) = ranking.rank(place) {
@@ -200,7 +217,7 @@ impl Work for Slide<'_, '_> {
             );
             let window =
                 Slid::<V> { ranking, set: &held, row: first + index as i64, lane: PhantomData };
-            pick_all(picks, &window, numbers, (first, index), span);
+            pick_all(picks, &window, numbers, (first, index), range);
             held.index_if_slow(steps);
         }
         *set = held;
@@ -209,7 +226,7 @@ impl Work for Slide<'_, '_> {
 }
 
 /// The common case, in a loop with less to decide: one statistic, no missing value, and windows
-/// that move on from `span` a row at a time.
+/// that move on from `range` a row at a time.
 #[inline(always)]
 fn steady<V: Lane>(
     pick: &mut Pick,
@@ -217,11 +234,11 @@ fn steady<V: Lane>(
     mut set: RankSet,
     numbers: Numbers<'_>,
     (first, indexes): (i64, Range<usize>),
-    span: RowRange,
+    range: RowRange,
 ) -> RankSet {
     let (mut picker, first) = (pick.picker.clone(), first + indexes.start as i64);
-    let inside = (span.start..span.end).contains(&first);
-    let mut changes = ranking.ranks.iter().zip(&ranking.ranks[span.len()..]);
+    let inside = (range.start..range.end).contains(&first);
+    let mut changes = ranking.ranks.iter().zip(&ranking.ranks[range.len()..]);
     for (step, result) in pick.results[indexes].iter_mut().enumerate() {
         let row = first + step as i64;
         let window = Slid::<V> { ranking, set: &set, row, lane: PhantomData };

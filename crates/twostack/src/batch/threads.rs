@@ -3,6 +3,7 @@
 //! Threads are started for each call, not pooled. That costs some tens of microseconds on input
 //! large enough to repay it, and leaves nothing behind that a `fork` could break.
 
+use std::cell::Cell;
 use std::num::NonZero;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -33,23 +34,23 @@ pub(super) struct Workers<'a> {
 }
 
 /// One thread's view of whether the call should stop.
-pub(super) struct Pulse<'a> {
+pub(crate) struct Pulse<'a> {
     stop: &'a AtomicBool,
     /// Only the calling thread has this.
     interrupt: Option<&'a dyn Fn() -> bool>,
-    rows: usize,
+    rows: Cell<usize>,
 }
 
 impl Pulse<'_> {
     /// Notes that `rows` more rows are done, and fails if the call should stop.
     #[inline]
-    pub(super) fn beat(&mut self, rows: usize) -> Result<()> {
-        self.rows += rows;
-        if self.rows < 1 << 16 { Ok(()) } else { self.check() }
+    pub(super) fn beat(&self, rows: usize) -> Result<()> {
+        self.rows.update(|done| done + rows);
+        if self.rows.get() < 1 << 16 { Ok(()) } else { self.check() }
     }
 
-    fn check(&mut self) -> Result<()> {
-        self.rows = 0;
+    fn check(&self) -> Result<()> {
+        self.rows.set(0);
         if self.stop.load(Ordering::Relaxed) || self.interrupt.is_some_and(|interrupt| interrupt())
         {
             self.stop.store(true, Ordering::Relaxed);
@@ -76,7 +77,11 @@ impl<'a> Workers<'a> {
 
     /// Runs `work` on this thread, with a pulse.
     pub(super) fn alone<R>(&self, work: impl FnOnce(&mut Pulse<'_>) -> R) -> R {
-        work(&mut Pulse { stop: &AtomicBool::new(false), interrupt: self.interrupt, rows: 0 })
+        work(&mut Pulse {
+            stop: &AtomicBool::new(false),
+            interrupt: self.interrupt,
+            rows: Cell::new(0),
+        })
     }
 
     /// Runs `work` on each item, side by side, and returns the results in order.
@@ -101,11 +106,12 @@ impl<'a> Workers<'a> {
         thread::scope(|scope| {
             for _ in 1..count {
                 let (sender, drain, stop) = (sender.clone(), &drain, &stop);
-                let helper = move || drain(&mut Pulse { stop, interrupt: None, rows: 0 }, sender);
+                let helper =
+                    move || drain(&mut Pulse { stop, interrupt: None, rows: Cell::new(0) }, sender);
                 // Where no thread can be had, this one does its share.
                 _ = thread::Builder::new().spawn_scoped(scope, helper);
             }
-            let mut pulse = Pulse { stop: &stop, interrupt: self.interrupt, rows: 0 };
+            let mut pulse = Pulse { stop: &stop, interrupt: self.interrupt, rows: Cell::new(0) };
             drain(&mut pulse, sender);
             let mut outcome = Ok(());
             while results.len() < count {

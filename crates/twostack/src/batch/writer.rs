@@ -173,8 +173,9 @@ pub(super) fn take_marks<T: Raw>(
     cpu: Cpu,
     results: &mut [T],
     marked: &[Range<usize>],
-) -> Option<Vec<u8>> {
-    let mut bits = vec![u8::MAX; if marked.is_empty() { 0 } else { results.len().div_ceil(8) }];
+) -> crate::Result<Option<Vec<u8>>> {
+    let bytes = if marked.is_empty() { 0 } else { results.len().div_ceil(8) };
+    let mut bits = crate::memory::filled(u8::MAX, bytes)?;
     let take = |results: &mut [T]| {
         let mut valid = u64::MAX;
         for (bit, result) in results.iter_mut().enumerate() {
@@ -202,5 +203,5 @@ pub(super) fn take_marks<T: Raw>(
             },
         );
     }
-    found.then_some(bits)
+    Ok(found.then_some(bits))
 }

@@ -322,6 +322,12 @@ impl<'a> Column<'a> {
         )
     }
 
+    /// Whether a row is null.
+    #[inline]
+    pub(crate) fn is_missing(&self, row: usize) -> bool {
+        matches!(self.cell(row), Cell::Null)
+    }
+
     /// The values, if they are float64 without nulls.
     pub(crate) fn as_floats(&self) -> Option<&'a [f64]> {
         match (&self.data, self.validity, self.stride) {
@@ -447,22 +453,17 @@ impl<'a> Column<'a> {
         )
     }
 
-    /// Whether both borrow the very same rows.
-    pub(crate) fn is(&self, other: &Self) -> bool {
-        let identity = |column: &Self| {
-            let address = for_data!(&column.data, values => values.as_ptr().addr(), Data::Text(_, texts) => Arc::as_ptr(texts).addr());
-            (
-                address,
-                column.kind,
-                column.len(),
-                column.stride,
-                column.validity.map(|(bits, offset)| (bits.as_ptr().addr(), offset)),
-            )
-        };
-        std::mem::discriminant(&self.data) == std::mem::discriminant(&other.data)
-            && identity(self) == identity(other)
+    /// What two columns have in common only if they borrow the very same rows.
+    pub(crate) fn identity(&self) -> Identity {
+        let address = for_data!(&self.data, values => (values.as_ptr().addr(), size_of_val(*values)), Data::Text(len, texts) => (Arc::as_ptr(texts).addr(), *len));
+        let validity = self.validity.map(|(bits, offset)| (bits.as_ptr().addr(), offset));
+        Identity([address, (self.len(), self.stride), validity.unwrap_or_default()], self.kind)
     }
 }
+
+/// See [`Column::identity`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Identity([(usize, usize); 3], Type);
 
 /// Sets each float to NaN whose bit, counted from `first`, is 0.
 #[inline(always)]

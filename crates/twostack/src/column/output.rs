@@ -2,7 +2,7 @@
 
 use super::{Cell, Column, Texts};
 use crate::error::refuse;
-use crate::memory::filled;
+use crate::memory::{collect, filled};
 use crate::value::NOT_A_TIME;
 use crate::{Result, TimeUnit, Type, Value};
 
@@ -115,6 +115,10 @@ impl Output {
         nulls: bool,
     ) -> Result<Self> {
         let kind = if nulls { column.kind() } else { column.kind().without_nulls() };
+        if let (Some(floats), false) = (column.as_floats(), nulls) {
+            let floats = rows.map(|row| row.map_or(f64::NAN, |row| floats[row]));
+            return Ok(Self { values: Values::Float(collect(floats)?), validity: None });
+        }
         let mut output = Self::blank(kind, rows.len())?;
         for (index, row) in rows.enumerate() {
             match (kind, row) {

@@ -2,9 +2,11 @@
 
 use super::Column;
 use crate::error::{error, refuse};
+use crate::value::NOT_A_TIME;
 use crate::{Error, Result, Time, TimeUnit, Value};
 
-/// The time of each row. Times must not be missing, nor decrease within a group.
+/// The time of each row. Unless they are [sorted](crate::Rolling::sort), times must not be missing,
+/// nor decrease within a group.
 #[derive(Clone, Debug)]
 pub struct Times<'a> {
     /// Plain numbers: ticks, where there is a unit.
@@ -48,22 +50,20 @@ impl<'a> Times<'a> {
     }
 
     pub(crate) fn get(&self, row: usize) -> Result<Time> {
-        Ok(match (self.column.get(row), self.unit) {
-            (Value::Int(i64::MIN), Some(_)) | (Value::Missing, _) => return Err(missing_time(row)),
-            (Value::Int(ticks), Some(unit)) => Time::Nanos(i128::from(ticks) * unit.nanos()),
-            (Value::UInt(ticks), Some(unit)) => Time::Nanos(i128::from(ticks) * unit.nanos()),
-            (Value::Int(time), None) => Time::Int(time),
-            (Value::UInt(time), None) => Time::Int(time.try_into().map_err(|_| {
-                error!(Value, "the time of row {row} is {time}; it must be below 2^63")
+        self.try_get(row)?.ok_or_else(|| Self::missing(row))
+    }
+
+    /// The time of a row, or `None` if it is missing or past the end.
+    pub(crate) fn try_get(&self, row: usize) -> Result<Option<Time>> {
+        let whole = match (self.column.get(row), self.unit) {
+            (Value::Int(NOT_A_TIME), Some(_)) | (Value::Missing, _) => return Ok(None),
+            (Value::Int(whole), _) => whole,
+            (Value::UInt(whole), _) => whole.try_into().map_err(|_| {
+                error!(Value, "the time of row {row} is {whole}; it must be below 2^63")
                     .about_row(row)
-            })?),
+            })?,
             (number @ (Value::Float(_) | Value::Float32(_) | Value::Decimal(..)), None) => {
-                Time::Float(
-                    number
-                        .to_f64()
-                        .filter(|time| !time.is_nan())
-                        .ok_or_else(|| missing_time(row))?,
-                )
+                return Ok(number.to_f64().filter(|time| !time.is_nan()).map(Time::Float));
             }
             (other, _) => {
                 let found = match other {
@@ -76,11 +76,16 @@ impl<'a> Times<'a> {
                     "the time of row {row} is {found}; use dates, timestamps, or numbers with a span"
                 )
             }
-        })
+        };
+        Ok(Some(
+            self.unit
+                .map_or(Time::Int(whole), |unit| Time::Nanos(i128::from(whole) * unit.nanos())),
+        ))
     }
-}
 
-fn missing_time(row: usize) -> Error {
-    error!(Value, "missing time at row {row}; drop the rows that have no time, or fill it in")
-        .about_row(row)
+    /// The error for a row that has no time.
+    pub(crate) fn missing(row: usize) -> Error {
+        error!(Value, "missing time at row {row}; drop the rows that have no time, or fill it in")
+            .about_row(row)
+    }
 }

@@ -125,6 +125,13 @@ impl<S: Clone> Fold<S> {
         Self { seam: 0, split: 0, end: 0, suffixes: vec![series.empty()], running: series.empty() }
     }
 
+    /// Fails if there is no memory for so many suffix totals.
+    pub(crate) fn make_room(&self, suffixes: usize) -> crate::Result<()> {
+        // A vector that grows may double.
+        let needed = if suffixes < self.suffixes.capacity() { 0 } else { 2 * suffixes };
+        crate::memory::probe::<S>(needed)
+    }
+
     /// The state of a span. It costs three combines a row, amortized, while the spans move forward;
     /// a start that moves back costs one for each row that it regains.
     #[inline(always)]

@@ -6,7 +6,7 @@ use super::frame::Frame;
 use super::rules::{Motion, Rules, Statistic};
 use super::track::Track;
 use super::{LiveWindow, Row};
-use crate::batch::{check_room, column_type};
+use crate::batch::column_type;
 use crate::column::Cell as ColumnCell;
 use crate::error::refuse;
 use crate::value::Type;
@@ -88,7 +88,7 @@ impl LiveWindow {
                 other.len()
             );
         }
-        check_room(len)?;
+        crate::memory::probe::<f64>(len)?;
         rows.times.as_ref().map_or(Ok(()), |times| times.check_len(len))?;
         let kind = Type::join(Some(rows.values.kind()), rows.other.as_ref().map(Column::kind));
         self.atomically(|this| {

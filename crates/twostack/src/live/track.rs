@@ -177,7 +177,7 @@ impl<R: Rules> Cache<R> {
             (Motion::Times(ruler), Some(at)) => (ruler, at),
             (Motion::Times(_), None) => return Some(RowRange::new(held.end, held.end, held.end)),
             (Motion::Rows(grid), _) => {
-                let span = grid.spans(held.end - 1..held.end, held).next().unwrap_or_default();
+                let span = grid.ranges(held.end - 1..held.end, held).next().unwrap_or_default();
                 self.horizon = span.start.into();
                 return Some(span);
             }

@@ -63,16 +63,20 @@ impl<T> Drop for Slots<'_, T> {
 }
 
 /// Makes `count` vectors, each cut at `parts`, which must tile `0..len`. `fill` gets the slots of
-/// each vector, part by part, and must fill them all.
+/// each vector, part by part, and must fill them all. It uses up `spare` vectors first.
 pub(crate) fn fill_in_parts<T: Copy, R>(
     count: usize,
+    spare: &mut Vec<Vec<T>>,
     parts: &[Range<usize>],
     fill: impl FnOnce(Vec<Vec<Slots<'_, T>>>) -> Result<R>,
 ) -> Result<(Vec<Vec<T>>, R)> {
     let len = parts.iter().map(Range::len).sum();
     let total = AtomicUsize::new(0);
-    let mut vectors: Vec<Vec<T>> = (0..count).map(|_| large_vec(len)).collect();
+    let vector =
+        |_| spare.pop_if(|vector| vector.capacity() >= len).map_or_else(|| large_vec(len), Ok);
+    let mut vectors: Vec<Vec<T>> = (0..count).map(vector).collect::<Result<_>>()?;
     let slots = vectors.iter_mut().map(|vector| {
+        vector.clear();
         let mut rest = &mut vector.spare_capacity_mut()[..len];
         let cut = |part: &Range<usize>| {
             let memory;
@@ -92,10 +96,10 @@ pub(crate) fn fill_in_parts<T: Copy, R>(
 }
 
 /// An empty vector with room for `len` values, in huge pages if it is large.
-pub(crate) fn large_vec<T>(len: usize) -> Vec<T> {
-    let mut vector = Vec::with_capacity(len);
+pub(crate) fn large_vec<T>(len: usize) -> Result<Vec<T>> {
+    let mut vector = crate::memory::with_capacity(len)?;
     ask_for_huge_pages(vector.spare_capacity_mut());
-    vector
+    Ok(vector)
 }
 
 /// Fresh memory in small pages takes longer to fault in than the kernels take to fill it.

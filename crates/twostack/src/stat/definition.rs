@@ -114,12 +114,21 @@ impl Stat {
         self.entry.yields
     }
 
+    /// Fails unless it takes a column of the given type.
     pub(crate) fn check_input(&self, input: Type) -> Result<()> {
-        if input == Type::Text && !self.accepts_text() {
+        let others: &[&str] = match input {
+            _ if self.accepts_text() => return Ok(()),
+            Type::Text => &["first", "last"],
+            Type::Instant(_) => &["min", "max", "first", "last"],
+            Type::Duration(_) => &["sum", "mean", "min", "max", "first", "last"],
+            _ => return Ok(()),
+        };
+        if !others.contains(&self.name()) {
             refuse!(
                 Type,
-                "{} needs numbers, but was given text; only count, distinct and approx_distinct take text",
-                self.name()
+                "{} needs numbers, but was given {input}; only {}, count, distinct and approx_distinct take {input}",
+                self.name(),
+                others.join(", ")
             );
         }
         Ok(())

@@ -78,6 +78,13 @@ impl<T: AsRef<[u8]> + Hash + Eq> Distinct<T> {
         }
     }
 
+    /// Makes room for one more value, or fails if there is no memory for it.
+    #[inline]
+    pub(crate) fn make_room(&mut self) -> crate::Result<()> {
+        let Self::Exact(counts) = self else { return Ok(()) };
+        counts.try_reserve(1).map_err(|_| crate::memory::exhausted::<(Key<T>, u64)>(counts.len()))
+    }
+
     /// Adds a value, or removes one that is held.
     #[inline]
     pub(crate) fn change(&mut self, key: Key<T>, enters: bool) {

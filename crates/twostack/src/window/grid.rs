@@ -92,7 +92,7 @@ impl Grid {
 
     /// The row ranges of `rows`, cut down to the rows that are `held`.
     #[inline]
-    pub(crate) fn spans(
+    pub(crate) fn ranges(
         self,
         rows: Range<i64>,
         held: Range<i64>,

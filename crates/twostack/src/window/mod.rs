@@ -22,7 +22,7 @@ pub(crate) use duration::LONGEST;
 pub(crate) use grid::{Chunk, Grid};
 pub use reach::{Length, Reach};
 pub(crate) use row_range::{RowRange, seek};
-pub(crate) use time_window::{TimeRange, TimeWindow};
+pub(crate) use time_window::{TimeRange, TimeWindow, span_ordinal};
 
 use crate::Result;
 use crate::error::refuse;

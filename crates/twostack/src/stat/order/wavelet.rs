@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::Result;
+
 /// A fixed sequence of integers, with selection and counting in any range in O(log n).
 pub(crate) struct Wavelet {
     /// One for each bit, from the highest.
@@ -27,10 +29,16 @@ impl Level {
 }
 
 impl Wavelet {
-    /// No item, and no limit asked about later, may be above `largest`.
-    pub(crate) fn new(items: &[u32], largest: usize) -> Self {
+    /// No item, and no limit asked about later, may be above `largest`. It calls `go_on` before each
+    /// pass over the items, and gives up if that fails.
+    pub(crate) fn new(
+        items: &[u32],
+        largest: usize,
+        go_on: impl Fn() -> Result<()>,
+    ) -> Result<Self> {
         let mut items = items.to_vec();
         let level = |bit: u32| {
+            go_on()?;
             let mut words = vec![(0, 0); items.len() / 64 + 1];
             let mut ones = 0;
             for (index, word) in words.iter_mut().enumerate() {
@@ -47,9 +55,10 @@ impl Wavelet {
                 *cursor += 1;
             }
             items = next;
-            Level { words, zeros }
+            Ok(Level { words, zeros })
         };
-        Self { levels: (0..usize::BITS - largest.leading_zeros()).rev().map(level).collect() }
+        let bits = (0..usize::BITS - largest.leading_zeros()).rev();
+        Ok(Self { levels: bits.map(level).collect::<Result<_>>()? })
     }
 
     /// The item of `range` with `rank` items below it.
