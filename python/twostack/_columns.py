@@ -143,7 +143,7 @@ def flat(
         if name != "times" and array.size and array.min() == (nat := np.iinfo(np.int64).min):
             mask = array == nat if mask is None else mask | (array == nat)
     return _native.Column(
-        array.ravel(), None if mask is None else mask.ravel().view(np.uint8), unit
+        array.ravel(), None if mask is None else mask.ravel().view(np.uint8), unit, kind == "m"
     )
 
 

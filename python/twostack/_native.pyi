@@ -28,8 +28,14 @@ class Stat:
 
 class Column:
     def __new__(
-        cls, array: NDArray[Any], mask: NDArray[Any] | None = None, unit: str | None = None
+        cls,
+        array: NDArray[Any],
+        mask: NDArray[Any] | None = None,
+        unit: str | None = None,
+        duration: bool = False,
     ) -> Self: ...
+    @staticmethod
+    def decimals(digits: list[int | None], scale: int) -> Column: ...
     @staticmethod
     def texts(items: list[Any], is_null: Callable[[Any], bool]) -> Column | None: ...
     @staticmethod
@@ -51,8 +57,14 @@ class Rolling:
         series_len: int | None,
         step: int,
         threads: int | None,
+        sort: bool = False,
+        at: tuple[Column, list[Column]] | None = None,
     ) -> Self: ...
-    def compute(self, jobs: list[tuple[Stat, Column, Column | None]], form: str) -> list[Any]: ...
+    def compute(
+        self, jobs: Sequence[tuple[Stat, Column, Column | list[Column] | None]], form: str
+    ) -> list[Any]: ...
+    def is_sorted(self) -> bool: ...
+    def ranges(self, len: int) -> tuple[NDArray[Any], list[NDArray[Any]], int] | None: ...
     def aggregate(self, aggregate: object, values: list[Any]) -> list[Any]: ...
 
 class Queue:

@@ -55,5 +55,5 @@ def test_a_stream_serves_more_than_one_statistic():
 
 
 def test_an_unsupported_type_is_named():
-    with pytest.raises(TypeError, match=r"column 'price'.*Decimal"):
-        ts.rolling(pa.table({"price": [decimal.Decimal("1.5")]}), 1).sum()
+    with pytest.raises(TypeError, match=r"column 'prices'.*List"):
+        ts.rolling(pa.table({"prices": [[decimal.Decimal("1.5")]]}), 1).sum()

@@ -1,28 +1,27 @@
-//! Arrow arrays as the library's columns, and its results as Arrow arrays. Every input becomes an
-//! Arrow array first, so there is one such conversion.
+//! Arrow arrays as the library's columns. Every input becomes an Arrow array first, so there is one
+//! such conversion.
 
 use std::fmt::Display;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{
-    Array, ArrayRef, BooleanArray, Float64Array, Int64Array, PrimitiveArray, make_array,
-};
-use arrow_buffer::{BooleanBuffer, NullBuffer};
+use arrow_array::{Array, ArrayRef, Float64Array, PrimitiveArray, make_array};
 use arrow_schema::{DataType, TimeUnit as ArrowUnit};
-use twostack::{Column, ErrorKind, Output, Request, Stat, TimeUnit, Times, Values};
+use twostack::{Column, ErrorKind, Request, Stat, TimeUnit, Times, Type};
 
-use crate::error::Fault;
+use crate::error::{Fault, room_for};
 
 /// One Arrow array, in a layout that the library can borrow.
 #[derive(Clone)]
 pub struct Source {
     array: ArrayRef,
     /// Arrow packs booleans into bits, and the library takes bytes.
-    bools: Arc<[bool]>,
-    /// For dates, timestamps and durations, whose array is of int64.
-    unit: Option<TimeUnit>,
+    bools: Arc<Vec<bool>>,
+    /// For dates, timestamps and durations, whose array is of int64: which, and in what unit.
+    temporal: Option<Type>,
+    /// The type that it came in, which some results keep.
+    pub data_type: DataType,
     pub zone: Option<String>,
     /// How many columns it has, if it is a matrix to roll down.
     pub columns: usize,
@@ -42,7 +41,10 @@ impl Source {
     pub fn new(data_type: &DataType, chunks: &[ArrayRef]) -> Result<Self, Fault> {
         let decoded = |chunk: &ArrayRef| match chunk.as_any_dictionary_opt() {
             Some(dictionary) => {
-                arrow_select::take::take(dictionary.values(), dictionary.keys(), None)
+                let values = dictionary.values();
+                let each = values.to_data().get_slice_memory_size()? / values.len().max(1);
+                room_for::<u8>(chunk.len().saturating_mul(each + 8))?;
+                Ok::<_, Fault>(arrow_select::take::take(values, dictionary.keys(), None)?)
             }
             None => Ok(chunk.clone()),
         };
@@ -51,54 +53,78 @@ impl Source {
             [chunk] => decoded(chunk)?,
             _ => {
                 let chunks = chunks.iter().map(decoded).collect::<Result<Vec<_>, _>>()?;
+                let sizes = chunks.iter().map(|chunk| chunk.to_data().get_slice_memory_size());
+                room_for::<u8>(sizes.sum::<Result<_, _>>()?)?;
                 arrow_select::concat::concat(&chunks.iter().map(AsRef::as_ref).collect::<Vec<_>>())?
             }
         };
-        let ticks = || {
-            Ok::<_, Fault>(make_array(
-                array.to_data().into_builder().data_type(DataType::Int64).build()?,
-            ))
-        };
-        let (plain, unit, zone): (ArrayRef, _, _) = match array.data_type() {
+        let data_type = array.data_type().clone();
+        let (temporal, zone) = match &data_type {
             DataType::Timestamp(arrow, zone) => {
-                (ticks()?, Some(unit(arrow)), zone.as_deref().map(str::to_owned))
+                (Some(Type::Instant(unit(arrow))), zone.as_deref().map(str::to_owned))
             }
-            DataType::Duration(arrow) => (ticks()?, Some(unit(arrow)), None),
-            DataType::Date64 => (ticks()?, Some(TimeUnit::Milliseconds), None),
-            DataType::Date32 => {
-                let days: Int64Array = array.as_primitive::<Date32Type>().unary(i64::from);
-                (Arc::new(days), Some(TimeUnit::Days), None)
-            }
-            DataType::Float16 => (
-                Arc::new(array.as_primitive::<Float16Type>().unary::<_, Float32Type>(f32::from)),
-                None,
-                None,
-            ),
-            DataType::Null => (Arc::new(Float64Array::new_null(array.len())), None, None),
-            _ => (array.clone(), None, None),
+            DataType::Duration(arrow) => (Some(Type::Duration(unit(arrow))), None),
+            DataType::Date64 => (Some(Type::Instant(TimeUnit::Milliseconds)), None),
+            DataType::Date32 => (Some(Type::Instant(TimeUnit::Days)), None),
+            _ => (None, None),
         };
-        let bools =
-            plain.as_boolean_opt().map(|bools| bools.values().iter().collect()).unwrap_or_default();
-        let source = Self { array: plain, bools, unit, zone, columns: 1 };
+        let array = match data_type {
+            DataType::Date32 => converted::<Date32Type, Int64Type>(&array, i64::from)?,
+            _ if temporal.is_some() => {
+                make_array(array.to_data().into_builder().data_type(DataType::Int64).build()?)
+            }
+            DataType::Float16 => converted::<Float16Type, Float32Type>(&array, f32::from)?,
+            DataType::Decimal32(..) => {
+                converted::<Decimal32Type, Decimal128Type>(&array, i128::from)?
+            }
+            DataType::Decimal64(..) => {
+                converted::<Decimal64Type, Decimal128Type>(&array, i128::from)?
+            }
+            DataType::Decimal256(..) => {
+                let mut digits = array.as_primitive::<Decimal256Type>().iter().flatten();
+                if digits.any(|digits| digits.to_i128().is_none()) {
+                    return Err(unsupported(format_args!("{data_type}, with over 38 digits,")));
+                }
+                converted::<Decimal256Type, Decimal128Type>(&array, |digits| digits.as_i128())?
+            }
+            DataType::Null => {
+                room_for::<[u8; 9]>(array.len())?;
+                Arc::new(Float64Array::new_null(array.len()))
+            }
+            _ => array,
+        };
+        let mut bools = Vec::new();
+        if let Some(bits) = array.as_boolean_opt() {
+            bools = room_for(bits.len())?;
+            bools.extend(bits.values());
+        }
+        let source = Self { array, bools: bools.into(), temporal, data_type, zone, columns: 1 };
         source.column()?;
         Ok(source)
     }
 
-    /// Takes an array of int64 as so many ticks of `unit`.
-    pub fn in_unit(self, unit: Option<TimeUnit>) -> Self {
-        Self { unit, ..self }
+    /// Takes an array of int64 as instants or durations.
+    pub fn with_temporal(self, temporal: Option<Type>) -> Self {
+        Self { temporal, ..self }
     }
 
     pub fn len(&self) -> usize {
         self.array.len()
     }
 
-    /// The column, with dates and times as plain integers: what a key needs.
     pub fn column(&self) -> Result<Column<'_>, Fault> {
         let array = &self.array;
         macro_rules! columns {
             ($($number:ident $type:ty),+; $($text:pat => $cast:expr),+) => {
                 match array.data_type() {
+                    DataType::Int64 if let Some(kind @ (Type::Instant(unit) | Type::Duration(unit))) = self.temporal => {
+                        let typed = if kind == Type::Instant(unit) { Column::instants } else { Column::durations };
+                        typed(array.as_primitive::<Int64Type>().values(), unit)
+                    }
+                    DataType::Decimal128(..) => {
+                        let scale = decimal(&self.data_type).map_or(0, |(_, scale)| scale);
+                        Column::decimals(array.as_primitive::<Decimal128Type>().values(), scale)
+                    }
                     $(DataType::$number => Column::from(&array.as_primitive::<$type>().values()[..]),)+
                     $($text => {
                         let texts = $cast;
@@ -128,21 +154,9 @@ impl Source {
         })
     }
 
-    /// The column as the values of `stat`. Dates and times can be counted, as text can.
-    fn values(&self, stat: &Stat) -> Result<Column<'_>, Fault> {
-        if self.unit.is_some() && !stat.accepts_text() {
-            let message = format!(
-                "{} needs numbers, but was given dates or times; pass those as times, or leave the column out",
-                stat.name()
-            );
-            return Err(Fault(ErrorKind::Type, message));
-        }
-        self.column()
-    }
-
     /// The column as values that later calls add to. Ticks of different units would not compare.
     pub fn live_values(&self) -> Result<Column<'_>, Fault> {
-        if self.unit.is_some() {
+        if self.temporal.is_some() {
             let message =
                 "a live window takes numbers or text as values, not dates or times; convert them";
             return Err(Fault(ErrorKind::Type, message.to_owned()));
@@ -150,42 +164,41 @@ impl Source {
         self.column()
     }
 
-    pub fn request<'a>(
-        &'a self,
-        stat: &Stat,
-        other: Option<&'a Self>,
-    ) -> Result<Request<'a>, Fault> {
-        let request = Request::new(stat.clone(), self.values(stat)?);
-        Ok(match other {
-            Some(other) => request.other(other.values(stat)?),
-            None => request,
-        })
-    }
-
     pub fn times(&self) -> Result<Times<'_>, Fault> {
-        let column = self.column()?;
-        Ok(match self.unit {
-            Some(unit) => Times::instants(column, unit),
-            None => Times::numbers(column),
-        })
+        Ok(Times::new(self.column()?))
     }
 }
 
-/// The results as an Arrow array. Numbers are not copied.
-pub fn to_array(output: Output) -> Result<ArrayRef, Fault> {
-    let len = output.len();
-    let (values, validity) = output.into_parts();
-    let nulls = validity.map(|bits| NullBuffer::new(BooleanBuffer::new(bits.into(), 0, len)));
-    Ok(match values {
-        Values::Float(values) => Arc::new(PrimitiveArray::<Float64Type>::new(values.into(), nulls)),
-        Values::Float32(values) => {
-            Arc::new(PrimitiveArray::<Float32Type>::new(values.into(), nulls))
-        }
-        Values::Int(values) => Arc::new(PrimitiveArray::<Int64Type>::new(values.into(), nulls)),
-        Values::UInt(values) => Arc::new(PrimitiveArray::<UInt64Type>::new(values.into(), nulls)),
-        Values::Bool(values) => Arc::new(BooleanArray::new(values.into(), nulls)),
-        _ => return Err(unknown_result()),
-    })
+/// A request for `stat` of the given columns.
+pub fn request<'a>(
+    stat: &Stat,
+    columns: impl IntoIterator<Item = &'a Source>,
+) -> Result<Request<'a>, Fault> {
+    Ok(Request::of(
+        stat.clone(),
+        columns.into_iter().map(Source::column).collect::<Result<_, _>>()?,
+    ))
+}
+
+/// The precision and the scale of any decimal type.
+pub fn decimal(data_type: &DataType) -> Option<(u8, i8)> {
+    match *data_type {
+        DataType::Decimal32(precision, scale)
+        | DataType::Decimal64(precision, scale)
+        | DataType::Decimal128(precision, scale)
+        | DataType::Decimal256(precision, scale) => Some((precision, scale)),
+        _ => None,
+    }
+}
+
+/// An array of the type `From` with each value converted.
+fn converted<From: ArrowPrimitiveType, To: ArrowPrimitiveType>(
+    array: &ArrayRef,
+    convert: impl Fn(From::Native) -> To::Native,
+) -> Result<ArrayRef, Fault> {
+    let mut values = room_for(array.len())?;
+    values.extend(array.as_primitive::<From>().values().iter().map(|&value| convert(value)));
+    Ok(Arc::new(PrimitiveArray::<To>::new(values.into(), array.nulls().cloned())))
 }
 
 pub fn unsupported(data_type: impl Display) -> Fault {
@@ -193,8 +206,4 @@ pub fn unsupported(data_type: impl Display) -> Fault {
         "a column of type {data_type} is not supported; cast it to a float, an integer, a boolean or a string"
     );
     Fault(ErrorKind::Type, message)
-}
-
-pub fn unknown_result() -> Fault {
-    Fault(ErrorKind::Type, "the result has a type that the Python package does not know".to_owned())
 }

@@ -3,16 +3,41 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use numpy::PyArray1;
 use pyo3::prelude::*;
+use twostack::ErrorKind;
 
 use crate::aggregate::Functions;
+use crate::arrow::request;
 use crate::column::Column;
-use crate::error::{Fault, catching};
+use crate::error::{Fault, catching, items, room_for};
 use crate::options::{Definition, Stat};
 use crate::results;
 
-/// A statistic, its values and its second column.
-type Job = (Py<Stat>, Py<Column>, Option<Py<Column>>);
+/// A statistic, its values, and its second column or all its further ones.
+type Job = (Py<Stat>, Py<Column>, Option<Others>);
+
+#[derive(FromPyObject)]
+enum Others {
+    One(Py<Column>),
+    Several(Vec<Py<Column>>),
+}
+
+impl Others {
+    fn columns(&self) -> &[Py<Column>] {
+        match self {
+            Self::One(column) => std::slice::from_ref(column),
+            Self::Several(columns) => columns,
+        }
+    }
+}
+
+/// The times and the keys of labels.
+type Labels = (Py<Column>, Vec<Py<Column>>);
+
+/// The rows by place; the start, split and end of each result, with -1 for a missing one; and the
+/// fewest values that give a result.
+type Ranges<'py> = (Bound<'py, PyArray1<i64>>, [Bound<'py, PyArray1<i64>>; 3], u64);
 
 /// A window with its times and keys.
 #[pyclass(frozen, module = "twostack._native")]
@@ -23,13 +48,22 @@ pub struct Rolling {
     series_len: Option<usize>,
     step: usize,
     threads: Option<usize>,
+    sort: bool,
+    at: Option<Labels>,
 }
 
 impl Rolling {
     fn borrowed(&self) -> Result<twostack::Rolling<'_>, Fault> {
         let times = self.times.as_ref().map(|times| &times.get().0);
         let keys = self.keys.iter().map(|key| &key.get().0);
-        let rolling = self.window.get().rolling(times, keys)?.step(self.step);
+        let mut rolling = self.window.get().rolling(times, keys)?.step(self.step).sort(self.sort);
+        if let Some((times, keys)) = &self.at {
+            let mut labels = twostack::Labels::new(times.get().0.times()?);
+            for key in keys {
+                labels = labels.by(key.get().0.column()?);
+            }
+            rolling = rolling.at(labels);
+        }
         let rolling = self.series_len.into_iter().fold(rolling, twostack::Rolling::series_len);
         Ok(self.threads.into_iter().fold(rolling, twostack::Rolling::threads))
     }
@@ -52,6 +86,8 @@ impl Signals {
 #[pymethods]
 impl Rolling {
     #[new]
+    #[pyo3(signature = (window, times, keys, series_len, step, threads, sort=false, at=None))]
+    #[expect(clippy::too_many_arguments, reason = "they are the options of `ts.rolling`")]
     fn new(
         window: Py<Definition>,
         times: Option<Py<Column>>,
@@ -59,8 +95,10 @@ impl Rolling {
         series_len: Option<usize>,
         step: usize,
         threads: Option<usize>,
+        sort: bool,
+        at: Option<Labels>,
     ) -> Self {
-        Self { window, times, keys, series_len, step, threads }
+        Self { window, times, keys, series_len, step, threads, sort, at }
     }
 
     /// A result for each job.
@@ -68,13 +106,9 @@ impl Rolling {
         let signals = Signals(Mutex::default());
         let outputs = py.detach(|| {
             let mut requests = Vec::with_capacity(jobs.len());
-            for (stat, values, other) in &jobs {
-                requests.push(
-                    values
-                        .get()
-                        .0
-                        .request(&stat.get().0, other.as_ref().map(|other| &other.get().0))?,
-                );
+            for (stat, values, others) in &jobs {
+                let columns = [values].into_iter().chain(others.iter().flat_map(Others::columns));
+                requests.push(request(&stat.get().0, columns.map(|column| &column.get().0))?);
             }
             let raised = || signals.raised();
             let rolling = self.borrowed()?.nulls(results::has_nulls(form)).interrupt(&raised);
@@ -83,7 +117,35 @@ impl Rolling {
         if let Ok((_, Some(exception))) = signals.0.into_inner() {
             return Err(exception);
         }
-        outputs?.into_iter().map(|output| results::to_python(py, output, form)).collect()
+        let convert = |(output, (stat, values, _)): (_, &Job)| {
+            results::to_python(py, output, results::model(&stat.get().0, &values.get().0), form)
+        };
+        outputs?.into_iter().zip(&jobs).map(convert).collect()
+    }
+
+    /// Whether the times never go back within a group. Those that cannot be read are left aside.
+    fn is_sorted(&self, py: Python<'_>) -> PyResult<bool> {
+        match py.detach(|| Ok::<_, Fault>(self.borrowed()?.is_sorted()?)) {
+            Err(Fault(ErrorKind::Type, _)) => Ok(true),
+            outcome => Ok(outcome?),
+        }
+    }
+
+    /// The rows of each window over `len` values, or None for bounds that jump about.
+    fn ranges<'py>(&self, py: Python<'py>, len: usize) -> PyResult<Option<Ranges<'py>>> {
+        let Some(found) = py.detach(|| Ok::<_, Fault>(self.borrowed()?.ranges(len)?))? else {
+            return Ok(None);
+        };
+        let edges = |edge: usize| {
+            let mut edges = room_for(found.ranges.len())?;
+            edges.extend(
+                found.ranges.iter().map(|range| range.map_or(-1, |range| range[edge] as i64)),
+            );
+            Ok::<_, Fault>(PyArray1::from_vec(py, edges))
+        };
+        let edges = [edges(0)?, edges(1)?, edges(2)?];
+        let order = found.order.into_iter().map(|row| row as i64).collect();
+        Ok(Some((PyArray1::from_vec(py, order), edges, found.min_periods)))
     }
 
     /// A user's aggregate of `values`, in which None is missing.
@@ -91,12 +153,13 @@ impl Rolling {
         &self,
         py: Python<'_>,
         aggregate: &Bound<'_, PyAny>,
-        values: Vec<Py<PyAny>>,
+        values: &Bound<'_, PyAny>,
     ) -> PyResult<Vec<Option<Py<PyAny>>>> {
+        let values = items(values)?;
         let (functions, rolling) = (Functions::new(aggregate)?, self.borrowed()?);
         catching(|| {
             rolling.aggregate_with(&functions, values.len(), |row| {
-                Some(&values[row]).filter(|value| !value.is_none(py))
+                Some(values[row].as_unbound()).filter(|value| !value.is_none(py))
             })
         })
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use arrow_array::builder::LargeBinaryBuilder;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
-use arrow_array::{ArrayRef, BooleanArray, make_array};
+use arrow_array::{ArrayRef, BooleanArray, Decimal128Array, make_array};
 use arrow_buffer::{Buffer, NullBuffer};
 use arrow_data::ArrayData;
 use arrow_schema::DataType;
@@ -19,10 +19,11 @@ use numpy::{PyReadonlyArray1, PyUntypedArray};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCapsule, PyString};
-use twostack::TimeUnit;
+use twostack::Type;
 
 use crate::arrow::{Source, unsupported};
-use crate::error::Fault;
+use crate::error::{Fault, items, room_for};
+use crate::results::NUMPY_UNITS;
 
 /// A column that the library can read.
 #[pyclass(frozen, module = "twostack._native")]
@@ -31,13 +32,14 @@ pub struct Column(pub Source);
 #[pymethods]
 impl Column {
     /// Borrows a flat array of native numbers. `mask` is true at nulls, and `unit` is NumPy's name
-    /// for the unit of times given as int64.
+    /// for the unit of instants, or with `duration` of durations, given as int64.
     #[new]
-    #[pyo3(signature = (array, mask=None, unit=None))]
+    #[pyo3(signature = (array, mask=None, unit=None, duration=false))]
     fn new(
         array: &Bound<'_, PyUntypedArray>,
         mask: Option<PyReadonlyArray1<'_, u8>>,
         unit: Option<&str>,
+        duration: bool,
     ) -> PyResult<Self> {
         let dtype = array.dtype();
         let data_type = match (dtype.kind(), dtype.itemsize()) {
@@ -87,21 +89,34 @@ impl Column {
             values =
                 Arc::new(BooleanArray::new(buffer.iter().map(|&byte| byte != 0).collect(), nulls));
         }
-        let unit = unit.map(|unit| match unit {
-            "D" => TimeUnit::Days,
-            "s" => TimeUnit::Seconds,
-            "ms" => TimeUnit::Milliseconds,
-            "us" => TimeUnit::Microseconds,
-            _ => TimeUnit::Nanoseconds,
-        });
-        Ok(Self(Source::new(&DataType::Null, &[values])?.in_unit(unit)))
+        let unit = NUMPY_UNITS.iter().find(|(name, _)| Some(*name) == unit).map(|&(_, unit)| unit);
+        let temporal = unit.map(if duration { Type::Duration } else { Type::Instant });
+        Ok(Self(Source::new(&DataType::Null, &[values])?.with_temporal(temporal)))
+    }
+
+    /// Copies decimals, given as integers that are so many times `10^-scale`, or as None.
+    #[staticmethod]
+    fn decimals(digits: &Bound<'_, PyAny>, scale: i8) -> PyResult<Self> {
+        let digits = items(digits)?;
+        room_for::<[i128; 2]>(digits.len())?;
+        let array: Decimal128Array =
+            digits.iter().map(|it| it.extract::<Option<i128>>()).collect::<PyResult<_>>()?;
+        let array = array.with_precision_and_scale(38, scale).map_err(Fault::from)?;
+        Ok(Self(Source::new(&DataType::Null, &[Arc::new(array)])?))
     }
 
     /// Copies a list of `str` or of `bytes`, with nulls, for which `is_null` is true. It gives None
     /// if the list holds anything else, both kinds, or neither.
     #[staticmethod]
-    fn texts(items: Vec<Bound<'_, PyAny>>, is_null: &Bound<'_, PyAny>) -> PyResult<Option<Self>> {
-        let mut texts = LargeBinaryBuilder::with_capacity(items.len(), 0);
+    fn texts(list: &Bound<'_, PyAny>, is_null: &Bound<'_, PyAny>) -> PyResult<Option<Self>> {
+        let items = items(list)?;
+        let size = |item: &Bound<'_, PyAny>| match item.cast::<PyString>() {
+            Ok(text) => text.to_str().map(str::len),
+            Err(_) => Ok(item.cast::<PyBytes>().map_or(0, |bytes| bytes.as_bytes().len())),
+        };
+        let size = items.iter().map(size).sum::<PyResult<usize>>()?;
+        room_for::<u8>(size + 9 * items.len())?;
+        let mut texts = LargeBinaryBuilder::with_capacity(items.len(), size);
         let (mut has_str, mut has_bytes) = (false, false);
         for item in &items {
             if let Ok(text) = item.cast::<PyString>() {
@@ -116,7 +131,10 @@ impl Column {
                 return Ok(None);
             }
         }
-        let source = Source::new(&DataType::Null, &[Arc::new(texts.finish())])?;
+        let mut source = Source::new(&DataType::Null, &[Arc::new(texts.finish())])?;
+        if has_str {
+            source.data_type = DataType::LargeUtf8;
+        }
         Ok((has_str != has_bytes).then_some(Self(source)))
     }
 

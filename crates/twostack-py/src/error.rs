@@ -38,6 +38,27 @@ impl From<Fault> for PyErr {
     }
 }
 
+/// An empty vector with room for `len` values, or a `MemoryError`. Arrow and PyO3 abort when they
+/// cannot allocate, so this also serves as a trial before they do.
+pub fn room_for<T>(len: usize) -> Result<Vec<T>, Fault> {
+    let mut values = Vec::new();
+    values.try_reserve_exact(len).map_err(|_| {
+        let megabytes = len.saturating_mul(size_of::<T>()).div_ceil(1_000_000);
+        let message = format!("{megabytes} MB do not fit in memory; take the rows in parts");
+        Fault(ErrorKind::Memory, message)
+    })?;
+    Ok(std::hint::black_box(values))
+}
+
+/// The items of a sequence.
+pub fn items<'py>(sequence: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    let mut items = room_for(sequence.len()?)?;
+    for item in sequence.try_iter()? {
+        items.push(item?);
+    }
+    Ok(items)
+}
+
 pub fn to_python(error: Error) -> PyErr {
     Fault::from(error).into()
 }

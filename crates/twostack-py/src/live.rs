@@ -261,7 +261,7 @@ impl Live {
                     rows = rows.other(other.0.live_values()?);
                 }
                 let output = window.extend(&times.into_iter().fold(rows, Rows::times));
-                results::to_python(py, output.map_err(to_python)?, form)
+                results::to_python(py, output.map_err(to_python)?, None, form)
             }
             Either::User(window) => {
                 let values: Vec<Option<Py<PyAny>>> = values.extract()?;

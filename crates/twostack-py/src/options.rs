@@ -1,29 +1,14 @@
 //! Windows and statistics from their settings: pairs of a name and a text, which also travel in
 //! query plans.
 
-use std::str::FromStr;
-
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
-use twostack::{ErrorKind, Length, Rolling, Window};
+use twostack::{Length, Rolling, Window};
 
 use crate::arrow::Source;
 use crate::error::{Fault, to_python};
 
 pub type Settings = Vec<(String, String)>;
-
-fn number<T: FromStr>(name: &str, text: &str, wanted: &str) -> Result<T, Fault> {
-    text.parse()
-        .map_err(|_| Fault(ErrorKind::Value, format!("{name} is {text}; it must be {wanted}")))
-}
-
-/// A count. One too large for 64 bits is as good as the largest that is not.
-pub fn count(name: &str, text: &str, least: u64) -> Result<u64, Fault> {
-    match text.parse::<u64>() {
-        Err(error) if *error.kind() == std::num::IntErrorKind::PosOverflow => Ok(u64::MAX),
-        _ => number(name, text, &format!("at least {least}")),
-    }
-}
 
 /// Applies settings in order to `window`.
 fn window(window: Window, settings: &[(String, String)]) -> Result<Window, Fault> {

@@ -9,9 +9,10 @@ use arrow_array::ArrayRef;
 use serde::Deserialize;
 use twostack::{ErrorKind, Rolling, Stat, Window};
 
-use crate::arrow::{Source, to_array};
+use crate::arrow::{Source, request};
 use crate::error::Fault;
 use crate::options::{self, Definition, Settings};
+use crate::results::{model, to_array};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -57,8 +58,9 @@ impl Call {
 
         let rolling = self.definition.rolling(times, inputs)?.nulls(true).step(step);
         let rolling = threads.into_iter().fold(rolling, Rolling::threads);
-        let mut outputs = rolling.compute_all(&[values.request(&self.stat, other)?])?;
-        to_array(outputs.pop().ok_or_else(malformed)?)
+        let mut outputs =
+            rolling.compute_all(&[request(&self.stat, [values].into_iter().chain(other))?])?;
+        to_array(outputs.pop().ok_or_else(malformed)?, model(&self.stat, values))
     }
 }
 

@@ -76,7 +76,11 @@ impl Statistic for Stat {
                 Ok(Some(number))
             }
             None if matches!(value, Value::Missing) => Ok(None),
-            None => rules.stat.check_input(Type::Text).map(|()| None),
+            None if rules.stat.accepts_text() => Ok(None),
+            None => Stat::sum()
+                .check_input(Type::Text)
+                .and(Ok(None))
+                .map_err(|fault| rules.stat.check_input(Type::Text).err().unwrap_or(fault)),
         };
         let cell = match (
             read(&value)?,

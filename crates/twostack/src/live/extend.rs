@@ -95,6 +95,9 @@ impl LiveWindow {
             let rules = &mut this.spec.rules;
             let mut seen = rules.with_columns(rows.other.is_some())?;
             rules.stat.check_input(kind.unwrap_or(Type::Float))?;
+            if kind == Some(Type::Text) && !rules.stat.accepts_text() {
+                Stat::sum().check_input(Type::Text)?;
+            }
             if len > 0 {
                 rows.other.iter().chain([&rows.values]).for_each(|it| seen.widen(it.kind()));
                 rules.set_seen(seen);
