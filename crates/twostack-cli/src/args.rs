@@ -7,9 +7,11 @@ use clap::{Parser, ValueEnum, ValueHint};
 use clap_complete::Shell;
 use encoding_rs::Encoding;
 
-use crate::convert::TimeFormat;
+use crate::parse::delimited::Delimiter;
+use crate::parse::log::LinePattern;
 use crate::parse::number::Mark;
-use crate::record::Format;
+use crate::parse::pattern::TimeFormat;
+use crate::record::{Format, Type};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -33,7 +35,7 @@ Options go in brackets, and a second column after a comma: -a 'std(ddof=0):x' -a
 #[command(name = "twostack", bin_name = "twostack", version, after_help = EXAMPLES)]
 #[command(arg_required_else_help = true, max_term_width = 100)]
 pub struct Args {
-    /// Files to read in turn, plain or gzip; standard input if none, or for `-`
+    /// Files to read in turn, plain, gzip or zstd; standard input if none, or for `-`
     #[arg(value_name = "FILE", default_value = "-", hide_default_value = true)]
     pub files: Vec<PathBuf>,
 
@@ -47,7 +49,7 @@ pub struct Args {
     #[arg(long, value_name = "NUMBER", requires = "time", allow_hyphen_values = true)]
     #[arg(conflicts_with = "window")]
     pub span: Vec<String>,
-    /// The column of times; without it, rows from a pipe or --follow take their time of arrival
+    /// The column of times, or several as in Date,Time; without it, rows from a pipe or --follow take their time of arrival
     #[arg(short, long, value_name = "COLUMN")]
     pub time: Option<String>,
     /// Keep a window for each value of these columns; repeats, or takes a list with commas
@@ -118,9 +120,22 @@ pub struct Args {
     /// The format of the input [default: detected]
     #[arg(long, value_name = "FORMAT", help_heading = "Input")]
     pub from: Option<Format>,
-    /// The separator of cells: one character, or `tab` [default: detected]
-    #[arg(long, value_name = "CHAR", help_heading = "Input", value_parser = delimiter)]
-    pub delimiter: Option<u8>,
+    /// The separator of cells: one character, `tab` or `whitespace` [default: detected]
+    #[arg(long, value_name = "CHAR", help_heading = "Input")]
+    pub delimiter: Option<Delimiter>,
+    /// The columns of a file that has no header, with commas between
+    #[arg(long, value_name = "NAMES", help_heading = "Input", value_delimiter = ',')]
+    pub names: Vec<String>,
+    /// Leave out this many lines below the header, such as a row of units
+    #[arg(long, value_name = "N", help_heading = "Input", allow_negative_numbers = true)]
+    pub skip_after_header: Option<u64>,
+    /// Read each line by a pattern, whose named groups are the columns: '(?<t>\S+) took (?<ms>\d+)'
+    #[arg(long, value_name = "PATTERN", help_heading = "Input", allow_hyphen_values = true)]
+    #[arg(conflicts_with_all = ["from", "delimiter", "names"])]
+    pub regex: Option<LinePattern>,
+    /// A number or a mark that stands for no value, such as -999; repeats
+    #[arg(long, value_name = "TEXT", help_heading = "Input", allow_hyphen_values = true)]
+    pub missing: Vec<String>,
     /// The decimal mark [default: detected]
     #[arg(long, value_name = "MARK", help_heading = "Input")]
     pub decimal: Option<Mark>,
@@ -128,6 +143,9 @@ pub struct Args {
     #[arg(long, value_name = "FORMAT", help_heading = "Input", requires = "time")]
     #[arg(conflicts_with = "span")]
     pub time_format: Option<TimeFormat>,
+    /// The year of the first time, where times have none [default: the latest that has come]
+    #[arg(long, help_heading = "Input", requires = "time", value_parser = 0..=9999)]
+    pub year: Option<i64>,
     /// The encoding, such as shift_jis [default: UTF-8, UTF-16 or Windows-1252, detected]
     #[arg(long, value_name = "NAME", help_heading = "Input", value_parser = encoding)]
     pub encoding: Option<&'static Encoding>,
@@ -159,33 +177,8 @@ pub enum OnError {
     Skip,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Type {
-    Int,
-    Float,
-    Text,
-}
-
-impl Type {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Int => "int",
-            Self::Float => "float",
-            Self::Text => "text",
-        }
-    }
-}
-
 fn threads(text: &str) -> Result<NonZeroUsize, &'static str> {
     text.trim().parse().map_err(|_| "use a whole number from 1 up")
-}
-
-fn delimiter(text: &str) -> Result<u8, &'static str> {
-    match text.as_bytes() {
-        b"tab" | b"\\t" => Ok(b'\t'),
-        &[byte] if !b"\"\r\n".contains(&byte) => Ok(byte),
-        _ => Err("use `tab` or one ASCII character that is not a quote or a line end"),
-    }
 }
 
 fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {

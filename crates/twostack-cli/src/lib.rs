@@ -5,9 +5,12 @@
 //! with its results. `pipeline` drives them, on one thread or two, and saves the `state`.
 
 mod args;
+mod cells;
 mod convert;
+mod detect;
 mod engine;
 mod error;
+mod follow;
 mod input;
 mod job;
 mod names;

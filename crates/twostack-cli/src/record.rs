@@ -2,8 +2,9 @@
 
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
+use twostack::Value;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Format {
     Csv,
     Tsv,
@@ -102,11 +103,53 @@ impl Record {
 }
 
 /// The columns of every record of a run. The first input sets them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Layout {
     pub format: Format,
     pub delimiter: Option<u8>,
     pub names: Vec<String>,
     /// How many columns are written. The rest are paths into JSON that are only read.
     pub shown: usize,
+}
+
+/// What a cell is read as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Type {
+    Int,
+    Float,
+    Text,
+}
+
+impl Type {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Int => "int",
+            Self::Float => "float",
+            Self::Text => "text",
+        }
+    }
+}
+
+/// The value of a cell.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Datum {
+    Missing,
+    Float(f64),
+    Int(i64),
+    Text(Box<str>),
+    /// A whole number too large for `Int`.
+    UInt(u64),
+}
+
+impl Datum {
+    #[inline]
+    pub fn to_value(&self) -> Value {
+        match self {
+            Self::Missing => Value::Missing,
+            Self::Float(value) => Value::Float(*value),
+            Self::Int(value) => Value::Int(*value),
+            Self::UInt(value) => Value::UInt(*value),
+            Self::Text(text) => Value::Text(text.clone()),
+        }
+    }
 }

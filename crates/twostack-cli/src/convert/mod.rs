@@ -1,21 +1,16 @@
 //! From the text of a record to its time, key and values.
 
 pub mod keys;
-mod numbers;
-mod repeats;
-mod times;
-mod zone;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
 use twostack::Value;
 
-use self::numbers::Numbers;
-pub use self::times::TimeFormat;
-use self::times::Times;
-use crate::args::Type;
+use crate::cells::{CellReader, DetectedFormat};
+use crate::detect::LookAhead;
 use crate::engine::Stamp;
 use crate::error::{Error, Result, quoted, tell};
 use crate::input::Input;
@@ -23,7 +18,7 @@ use crate::job::{Job, Read};
 use crate::names;
 use crate::parse::number::{self, Mark};
 use crate::parse::time;
-use crate::record::{Format, Kind, Layout, Record};
+use crate::record::{Datum, Format, Kind, Layout, Record, Type};
 
 /// A row on its way through.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -47,103 +42,11 @@ impl Item {
     }
 }
 
-/// The value of a cell. Unlike the library's `Value`, its saved form belongs to the state file.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Datum {
-    Missing,
-    Float(f64),
-    Int(i64),
-    Text(Box<str>),
-}
-
-impl Datum {
-    #[inline]
-    pub fn to_value(&self) -> Value {
-        match self {
-            Self::Missing => Value::Missing,
-            Self::Float(value) => Value::Float(*value),
-            Self::Int(value) => Value::Int(*value),
-            Self::Text(text) => Value::Text(text.clone()),
-        }
-    }
-}
-
-/// What a file has shown about how it is written, and what earlier files showed.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Settled<T> {
-    here: Option<T>,
-    before: Option<T>,
-}
-
-impl<T> Default for Settled<T> {
-    fn default() -> Self {
-        Self { here: None, before: None }
-    }
-}
-
-impl<T: Copy> Settled<T> {
-    fn next_file(&mut self) {
-        self.before = self.here.take().or(self.before);
-    }
-}
-
-/// All that the input has taught, which a state file keeps.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Habits {
-    mark: Settled<Mark>,
-    times: times::Habits,
-    /// The zone that the times name, if calendar units need one.
-    zone: Option<String>,
-    /// The JSON paths that no line has had so far, as columns.
-    unseen: Vec<usize>,
-}
-
-/// The habits that the output follows.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Manner {
-    pub mark: Mark,
-    pub zoned: bool,
-}
-
-impl Habits {
-    #[inline]
-    pub fn manner(&self) -> Manner {
-        Manner { mark: self.mark().unwrap_or(Mark::Point), zoned: self.zoned() }
-    }
-
-    /// Whether times are instants, and not readings of a clock in an unknown zone.
-    pub fn zoned(&self) -> bool {
-        self.times.zoned.unwrap_or(true)
-    }
-
-    /// Notes a column of JSON that no line has had so far.
-    pub fn expect(&mut self, column: usize) {
-        self.unseen.push(column);
-    }
-
-    /// The time of arrival of a row that comes now.
-    pub fn now(&mut self) -> i128 {
-        self.times.now()
-    }
-
-    /// Tells of the rows in a repeated hour whose pass the input has not settled.
-    pub fn tell_doubts(&mut self) {
-        self.times.repeats.end();
-    }
-
-    pub fn zone(&self) -> Option<&str> {
-        self.zone.as_deref().filter(|name| zone::matters(name))
-    }
-
-    pub fn mark(&self) -> Option<Mark> {
-        self.mark.here.or(self.mark.before)
-    }
-}
-
 pub struct Converter<'a> {
     job: &'a Job,
-    pub habits: Habits,
+    pub cells: CellReader,
     names: Vec<String>,
+    /// The column of the time, if it has just one.
     pub time: Option<usize>,
     pub keys: Vec<(usize, Option<Type>)>,
     slots: Vec<(Option<usize>, Read)>,
@@ -152,8 +55,6 @@ pub struct Converter<'a> {
     /// The output format, if it has types that cells must be rewritten for.
     retypes_for: Option<Format>,
     lookalikes: keys::Lookalikes,
-    numbers: Numbers,
-    times: Times<'a>,
     /// The zone in the type of the time column of the file at hand.
     column_zone: Option<String>,
     /// The paths that the first lines of JSON had, to suggest in place of one that never comes.
@@ -161,7 +62,7 @@ pub struct Converter<'a> {
 }
 
 impl<'a> Converter<'a> {
-    pub fn new(job: &'a Job, layout: &Layout, habits: Option<Habits>) -> Result<Self> {
+    pub fn new(job: &'a Job, layout: &Layout, detected: Option<DetectedFormat>) -> Result<Self> {
         let find = |name: &String| names::find(name, &layout.names);
         let is_json = layout.format == Format::Jsonl;
         let only = (layout.names.len() == 1 && !is_json).then_some(0);
@@ -177,7 +78,13 @@ impl<'a> Converter<'a> {
         }
         let key = |name: &String| Ok((find(name)?, job.stated_type(Some(name))));
         let keys: Vec<_> = job.args.by.iter().map(key).collect::<Result<_>>()?;
-        let time = job.args.time.as_ref().map(find).transpose()?;
+        let clues = job.clues();
+        let parts = job.args.time.iter().flat_map(|time| clues.parts(time, &layout.names));
+        let times: Vec<_> = parts.map(|name| find(&name.into())).collect::<Result<_>>()?;
+        let time = times.first().copied().filter(|_| times.len() == 1);
+        if times.len() > 1 && !job.args.span.is_empty() {
+            return Err(Error::usage("--span measures along one column; give --time only that"));
+        }
 
         let mut typed = Vec::new();
         // Of two for one column, the last counts.
@@ -198,17 +105,21 @@ impl<'a> Converter<'a> {
         let is_number = |read| matches!(read, Read::As(Type::Float | Type::Int));
         let numeric = slots.iter().filter(|slot| is_number(slot.1)).filter_map(|slot| slot.0);
         let numeric = numeric.chain(time.filter(|_| !job.args.span.is_empty())).collect();
-        let fields: Vec<_> =
-            job.wanted.iter().filter(|_| is_json).map(find).collect::<Result<_>>()?;
-        let mut habits =
-            habits.unwrap_or_else(|| Habits { unseen: fields.clone(), ..Habits::default() });
+        let fields: Vec<_> = clues
+            .wanted_in(&layout.names)
+            .iter()
+            .filter(|_| is_json)
+            .map(find)
+            .collect::<Result<_>>()?;
+        let mut detected = detected
+            .unwrap_or_else(|| DetectedFormat { unseen: fields.clone(), ..Default::default() });
         // The `--where` of an earlier run may have wanted others.
-        habits.unseen.retain(|column| fields.contains(column));
+        detected.unseen.retain(|column| fields.contains(column));
         let to = job.to.unwrap_or(layout.format);
         let has_types = to == Format::Parquet || to == Format::Jsonl && !is_json;
         Ok(Self {
             job,
-            habits,
+            cells: CellReader::new(job.cell_options(numeric, times)?, &layout.names, detected),
             names: layout.names.clone(),
             time,
             keys,
@@ -216,8 +127,6 @@ impl<'a> Converter<'a> {
             typed,
             retypes_for: has_types.then_some(to),
             lookalikes: keys::Lookalikes::default(),
-            numbers: Numbers::new(numeric, job),
-            times: Times::new(job)?,
             column_zone: None,
             paths: Vec::new(),
         })
@@ -225,18 +134,14 @@ impl<'a> Converter<'a> {
 
     /// Learns what the first rows of a file can teach.
     pub fn open(&mut self, input: &mut Input, resumed: bool) -> Result<()> {
-        if !resumed {
-            self.habits.mark.next_file();
-            self.habits.times.next_file();
-        }
-        self.column_zone = self.time.and_then(|time| zone::of_column(&self.names[time], input));
-        self.numbers.open(input, &mut self.habits.mark)?;
-        if self.habits.unseen.is_empty() {
+        self.column_zone = self.time.and_then(|time| zone_of_column(&self.names[time], input));
+        self.cells.open(input, resumed)?;
+        if self.cells.detected.unseen.is_empty() {
             return Ok(());
         }
-        let (unseen, all_there) = (&mut self.habits.unseen, input.is_all_there());
+        let (unseen, all_there) = (&mut self.cells.detected.unseen, input.is_all_there());
         let mut rows = 0;
-        input.look_ahead(all_there, |record| {
+        input.look_ahead(all_there, &mut |record| {
             rows += 1;
             unseen.retain(|&column| record.get(column).1 == Kind::Absent);
             if unseen.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
@@ -254,9 +159,9 @@ impl<'a> Converter<'a> {
 
     /// Fails if some wanted field has been in no line of JSON.
     pub fn check_all_seen(&self) -> Result<()> {
-        match self.habits.unseen.first().and_then(|&column| self.names.get(column)) {
+        match self.cells.detected.unseen.first().and_then(|&column| self.names.get(column)) {
             Some(name) if !self.paths.is_empty() => {
-                Err(Error::usage(self.job.unknown_column(name, &self.paths)))
+                Err(Error::usage(self.job.input_options().unknown_column(name, &self.paths)))
             }
             _ => Ok(()),
         }
@@ -266,12 +171,12 @@ impl<'a> Converter<'a> {
     #[inline]
     pub fn convert(&mut self, item: &mut Item, input: &mut Input) -> Result<()> {
         let record = &item.record;
-        if !self.habits.unseen.is_empty() {
-            self.habits.unseen.retain(|&column| record.get(column).1 == Kind::Absent);
+        if !self.cells.detected.unseen.is_empty() {
+            self.cells.detected.unseen.retain(|&column| record.get(column).1 == Kind::Absent);
         }
-        item.time = match self.time {
-            Some(column) => Some(self.stamp(record, column, input)?),
-            None if self.job.by_arrival => Some(Stamp::Nanos(self.habits.now())),
+        item.time = match self.job.args.time {
+            Some(_) => Some(self.stamp(record, input)?),
+            None if self.job.by_arrival => Some(Stamp::Nanos(self.cells.detected.now())),
             None => None,
         };
         item.key.clear();
@@ -286,40 +191,47 @@ impl<'a> Converter<'a> {
                 (None, _) => Datum::Float(1.0),
             });
         }
-        if let (true, Some(column)) = (self.job.takes_zone, self.time) {
-            zone::learn(&mut self.habits.zone, record.get(column).0, self.column_zone.as_deref())
-                .map_err(|error| self.locate(error, record, column, input))?;
+        if self.job.takes_zone {
+            self.cells
+                .learn_zone(record, self.column_zone.as_deref())
+                .map_err(|error| self.locate(error, record, self.cells.time_columns(), input))?;
         }
         // Last, so that a bad row, which a later run may read again, leaves no trace.
-        if let (true, Some(Stamp::Nanos(time))) = (self.times.has_zone(), &mut item.time) {
-            *time = self.times.settle(*time, &item.key, &mut self.habits.times);
+        if let Some(Stamp::Nanos(time)) = &mut item.time {
+            *time = self.cells.settle(*time, &item.key);
         }
         self.retypes_for.map_or(Ok(()), |format| self.retype(item, format, input))
     }
 
     #[cold]
-    fn locate(&self, error: Error, record: &Record, column: usize, input: &Input) -> Error {
+    fn locate(&self, error: Error, record: &Record, columns: &[usize], input: &Input) -> Error {
         let place = input.place(&input.name, record.line);
-        error.at(format_args!("{place}, column {}", quoted(&self.names[column])))
+        let names: Vec<_> = columns.iter().map(|&column| quoted(&self.names[column])).collect();
+        let plural = if names.len() > 1 { "s" } else { "" };
+        let error = input.advise(error, record.line);
+        error.at(format_args!("{place}, column{plural} {}", names.join(", ")))
     }
 
     #[inline]
-    fn stamp(&mut self, record: &Record, column: usize, input: &mut Input) -> Result<Stamp> {
-        let stamp = if self.job.args.span.is_empty() {
-            self.times.read(record, column, input, &mut self.habits.times).map(Stamp::Nanos)
-        } else {
-            let stated = self.job.stated_type(self.job.args.time.as_deref());
-            match self.datum(record, column, Read::As(stated.unwrap_or(Type::Float)), input)? {
-                Datum::Int(time) => Ok(Stamp::Int(time)),
-                Datum::Float(time) if time.abs() < 2_f64.powi(53) => Ok(Stamp::Float(time + 0.0)),
-                _ => Err(Error::row(format_args!(
-                    "{} is not a time for --span, which needs a number below 2^53, or a whole \
-                     number with --type COLUMN=int",
-                    quoted(record.get(column).0)
-                ))),
+    fn stamp(&mut self, record: &Record, input: &mut Input) -> Result<Stamp> {
+        let stamp = match self.time.filter(|_| !self.job.args.span.is_empty()) {
+            None => self.cells.time(record, input).map(Stamp::Nanos),
+            Some(column) => {
+                let stated = self.job.stated_type(self.job.args.time.as_deref());
+                match self.datum(record, column, Read::As(stated.unwrap_or(Type::Float)), input)? {
+                    Datum::Int(time) => Ok(Stamp::Int(time)),
+                    Datum::Float(time) if time.abs() < 2_f64.powi(53) => {
+                        Ok(Stamp::Float(time + 0.0))
+                    }
+                    _ => Err(Error::row(format_args!(
+                        "{} is not a time for --span, which needs a number below 2^53, or a whole \
+                         number with --type COLUMN=int",
+                        quoted(record.get(column).0)
+                    ))),
+                }
             }
         };
-        stamp.map_err(|error| self.locate(error, record, column, input))
+        stamp.map_err(|error| self.locate(error, record, self.cells.time_columns(), input))
     }
 
     #[inline]
@@ -330,23 +242,17 @@ impl<'a> Converter<'a> {
         read: Read,
         input: &mut Input,
     ) -> Result<Datum> {
-        let (text, kind) = record.get(column);
-        let is_label = || {
-            let nan = number::is_nan(text) && !self.job.keeps_nan;
-            kind != Kind::Plain || !number::is_missing(text) && !nan
+        let label = match read {
+            Read::As(kind) => {
+                let datum = self.cells.value(record, column, kind, input);
+                return datum.map_err(|error| self.locate(error, record, &[column], input));
+            }
+            Read::Label | Read::Presence => self.cells.label(record, column),
         };
-        Ok(match (read, kind) {
-            (_, Kind::Null | Kind::Absent) => Datum::Missing,
-            (Read::As(number @ (Type::Float | Type::Int)), _) => {
-                let datum = self.numbers.read(record, column, number, input, &mut self.habits.mark);
-                return datum.map_err(|error| self.locate(error, record, column, input));
-            }
-            (Read::As(Type::Text), Kind::Plain) if text.is_empty() => Datum::Missing,
-            (Read::Label | Read::Presence, _) if !is_label() => Datum::Missing,
-            (Read::Presence, _) => Datum::Float(1.0),
-            (Read::Label | Read::As(Type::Text), _) => {
-                Datum::Text(String::from_utf8_lossy(text).into())
-            }
+        Ok(match (label, read) {
+            (None, _) => Datum::Missing,
+            (Some(_), Read::Presence) => Datum::Float(1.0),
+            (Some(text), _) => Datum::Text(String::from_utf8_lossy(text).into()),
         })
     }
 
@@ -377,8 +283,8 @@ impl<'a> Converter<'a> {
         for index in 0..self.typed.len() {
             let (column, kind) = self.typed[index];
             let value = self.datum(&item.record, column, Read::As(kind), input)?.to_value();
-            let as_written = self.habits.mark() != Some(Mark::Comma)
-                && kind == Type::Float
+            let as_written = self.cells.detected.mark() != Some(Mark::Comma)
+                && matches!(value, Value::Float(_))
                 && number::is_json(item.record.get(column).0);
             if as_written {
                 item.record.cells[column].kind = Kind::Number;
@@ -391,9 +297,20 @@ impl<'a> Converter<'a> {
             (format, self.time, item.time)
             && input.layout().is_some_and(|layout| layout.format != Format::Parquet)
         {
-            item.record.push(time::format(nanos, self.habits.zoned()).as_bytes(), Kind::Text);
+            item.record
+                .push(time::format(nanos, self.cells.detected.zoned()).as_bytes(), Kind::Text);
             item.record.move_last_to(column);
         }
         Ok(())
+    }
+}
+
+/// The zone in the type of a Parquet column.
+fn zone_of_column(name: &str, input: &Input) -> Option<String> {
+    let fields = input.schema()?.fields();
+    let names: Vec<String> = fields.iter().map(|field| field.name().clone()).collect();
+    match fields.get(*names::matches(name, &names).first()?)?.data_type() {
+        DataType::Timestamp(_, zone) => zone.as_deref().map(str::to_owned),
+        _ => None,
     }
 }

@@ -73,6 +73,11 @@ pub struct Saved {
 }
 
 impl Saved {
+    /// The latest time of any row, in nanoseconds.
+    pub fn newest(&self) -> Option<i128> {
+        if let Some(Stamp::Nanos(nanos)) = self.reorder.newest { Some(nanos) } else { None }
+    }
+
     pub fn holds_rows(&self) -> bool {
         !self.reorder.is_empty()
     }

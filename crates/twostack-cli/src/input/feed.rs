@@ -1,17 +1,17 @@
-//! Where bytes come from: a file, a gzip stream, a pipe, or a file that grows and is rotated.
+//! Where bytes come from: a file, a compressed file, a pipe, or a file that grows.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
 use flate2::read::MultiGzDecoder;
-use same_file::Handle;
 
 pub const CHUNK: usize = 64 << 10;
-const GZIP: [u8; 2] = [0x1f, 0x8b];
+/// How many of its first and its last bytes read a followed file must still have.
+const WITNESS: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fill {
@@ -22,8 +22,8 @@ pub enum Fill {
 }
 
 pub enum Feed {
-    File(File),
-    Gzip(Box<MultiGzDecoder<File>>),
+    File(FileReader),
+    Packed(Arc<File>, Box<dyn Read + Send>),
     Followed(Followed),
     /// A thread does the blocking reads, so that the run can tick, save and stop meanwhile.
     Pipe(Receiver<io::Result<Vec<u8>>>),
@@ -31,44 +31,52 @@ pub enum Feed {
     Nothing,
 }
 
+/// A reader with its own position, so that several can share one open file.
+pub struct FileReader {
+    file: Arc<File>,
+    position: u64,
+}
+
+impl FileReader {
+    pub fn new(file: &Arc<File>, position: u64) -> Self {
+        Self { file: file.clone(), position }
+    }
+}
+
+impl Read for FileReader {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        (&*self.file).seek(SeekFrom::Start(self.position))?;
+        let count = (&*self.file).read(out)?;
+        self.position += count as u64;
+        Ok(count)
+    }
+}
+
 impl Feed {
-    pub fn open(path: &Path, follow: bool) -> io::Result<Self> {
-        if fs::metadata(path)?.is_dir() {
-            return Err(io::Error::other("it is a folder; name the files in it"));
-        }
-        if !path.is_file() {
-            // Opening a named pipe waits for its writer.
-            let path = path.to_owned();
-            return Self::pipe(move || File::open(path));
-        }
-        let mut file = File::open(path)?;
-        let gzip = start_of(&mut file, GZIP.len())? == GZIP;
-        file.rewind()?;
-        Ok(match (gzip, follow) {
-            (true, true) => return Err(io::Error::other("--follow cannot follow gzip; drop it")),
-            (true, false) => Self::Gzip(Box::new(MultiGzDecoder::new(file))),
-            (false, false) => Self::File(file),
-            (false, true) => {
-                let (file, path) = (Handle::from_file(file)?, path.to_owned());
-                Self::Followed(Followed { file, path, head: Vec::new(), position: 0 })
-            }
+    /// Reads a regular file from its start. One that is compressed is never followed.
+    pub fn file(file: &Arc<File>, follow: bool) -> io::Result<Self> {
+        let (stream, is_packed) = unpack(FileReader::new(file, 0))?;
+        let reader = FileReader::new(file, 0);
+        Ok(match (is_packed, follow) {
+            (true, _) => Self::Packed(file.clone(), stream),
+            (false, false) => Self::File(reader),
+            (false, true) => Self::Followed(Followed {
+                reader,
+                head: Vec::new(),
+                tail: Vec::new(),
+                is_superseded: false,
+                is_truncated: false,
+            }),
         })
     }
 
-    pub fn pipe<R: Read + 'static>(
+    pub fn pipe<R: Read + Send + 'static>(
         open: impl FnOnce() -> io::Result<R> + Send + 'static,
     ) -> io::Result<Self> {
         let (sender, receiver) = mpsc::sync_channel(4);
         let pump = move || {
             let copy = || {
-                let mut pipe = open()?;
-                let start = start_of(&mut pipe, GZIP.len())?;
-                let gzip = start == GZIP;
-                let mut pipe: Box<dyn Read> = Box::new(Cursor::new(start).chain(pipe));
-                if gzip {
-                    pipe = Box::new(MultiGzDecoder::new(pipe));
-                }
-                let mut chunk = Vec::new();
+                let (mut pipe, mut chunk) = (unpack(open()?)?.0, Vec::new());
                 while read_once(&mut pipe, &mut chunk)? == Fill::More
                     && sender.send(Ok(std::mem::take(&mut chunk))).is_ok()
                 {}
@@ -86,7 +94,7 @@ impl Feed {
     pub fn read(&mut self, out: &mut Vec<u8>, wait: Duration) -> io::Result<Fill> {
         match self {
             Self::File(file) => read_once(file, out),
-            Self::Gzip(stream) => read_once(stream, out),
+            Self::Packed(_, stream) => read_once(stream, out),
             Self::Followed(followed) => followed.read(out, wait),
             Self::Pipe(chunks) => match chunks.recv_timeout(wait) {
                 Ok(chunk) => chunk.map(|chunk| out.extend(chunk)).map(|()| Fill::More),
@@ -98,53 +106,72 @@ impl Feed {
     }
 
     /// False if this feed cannot seek.
-    pub fn seek(&mut self, position: u64) -> io::Result<bool> {
+    pub fn seek(&mut self, position: u64) -> bool {
         match self {
-            Self::File(file) => drop(file.seek(SeekFrom::Start(position))?),
-            Self::Followed(followed) => followed.position = position,
-            _ => return Ok(false),
+            Self::File(reader) => reader.position = position,
+            Self::Followed(followed) => {
+                followed.reader.position = position;
+                followed.tail.clear();
+            }
+            _ => return false,
         }
-        Ok(true)
+        true
     }
 
     /// The regular file behind this feed, if there is one.
-    pub fn file(&self) -> Option<&File> {
+    pub fn regular_file(&self) -> Option<&Arc<File>> {
         match self {
-            Self::File(file) => Some(file),
-            Self::Gzip(stream) => Some(stream.get_ref()),
-            Self::Followed(followed) => Some(followed.file.as_file()),
+            Self::File(reader) | Self::Followed(Followed { reader, .. }) => Some(&reader.file),
+            Self::Packed(file, _) => Some(file),
             Self::Pipe(_) | Self::Nothing => None,
         }
     }
+
+    pub fn is_followed(&self) -> bool {
+        matches!(self, Self::Followed(_))
+    }
+
+    /// Makes a followed file end once what it holds now has been read.
+    pub fn stop_following(&mut self) {
+        if let Self::Followed(followed) = self {
+            followed.is_superseded = true;
+        }
+    }
+
+    /// Whether a followed file has ended because it no longer holds what was read of it.
+    pub fn is_truncated(&self) -> bool {
+        matches!(self, Self::Followed(Followed { is_truncated: true, .. }))
+    }
 }
 
-/// A file that ends only when it is cut short or another takes its name.
+/// A file that ends only when it is truncated, or when it is told to.
 pub struct Followed {
-    file: Handle,
-    path: PathBuf,
-    /// The first bytes, which tell a file that has grown from one emptied and written again.
+    reader: FileReader,
+    /// The first and the last bytes read, which tell a file that has grown from one that was
+    /// emptied and written again.
     head: Vec<u8>,
-    position: u64,
+    tail: Vec<u8>,
+    is_superseded: bool,
+    is_truncated: bool,
 }
 
 impl Followed {
     fn read(&mut self, out: &mut Vec<u8>, wait: Duration) -> io::Result<Fill> {
-        // A writer keeps to the old file until it has opened the new one. So look for a new one
-        // with something in it first, and only then read the old one to its end.
-        let replaced = fs::metadata(&self.path).is_ok_and(|new| new.len() > 0)
-            && Handle::from_path(&self.path).is_ok_and(|new| new != self.file);
-        let file = self.file.as_file_mut();
-        file.rewind()?;
-        let head = start_of(file, 256)?;
-        if file.metadata()?.len() < self.position || !head.starts_with(&self.head) {
+        let (before, start) = (out.len(), self.reader.position);
+        let fill = read_once(&mut self.reader, out)?;
+        // Checked after the read, so that it also covers a truncation in the middle of it.
+        let file = &self.reader.file;
+        let head = start_of(&mut FileReader::new(file, 0), WITNESS)?;
+        let tail = &mut FileReader::new(file, start - self.tail.len() as u64);
+        if !head.starts_with(&self.head) || start_of(tail, self.tail.len())? != self.tail {
+            out.truncate(before);
+            self.is_truncated = true;
             return Ok(Fill::End);
         }
         self.head = head;
-        let before = out.len();
-        file.seek(SeekFrom::Start(self.position))?;
-        let fill = read_once(file, out)?;
-        self.position += (out.len() - before) as u64;
-        if fill == Fill::More || replaced {
+        self.tail.extend_from_slice(&out[before.max(out.len().saturating_sub(WITNESS))..]);
+        self.tail.drain(..self.tail.len().saturating_sub(WITNESS));
+        if fill == Fill::More || self.is_superseded {
             return Ok(fill);
         }
         thread::sleep(wait);
@@ -152,15 +179,34 @@ impl Followed {
     }
 }
 
+/// A stream without its gzip or zstd compression, and whether it had any.
+fn unpack(mut stream: impl Read + Send + 'static) -> io::Result<(Box<dyn Read + Send>, bool)> {
+    // A live pipe may have no more than a line of one digit, so wait for more only if it can matter.
+    let mut start = start_of(&mut stream, 2)?;
+    if matches!(start[..], [0x28, 0xb5] | [0x50..=0x5f, 0x2a]) {
+        start.extend(start_of(&mut stream, 2)?);
+    }
+    let whole = Cursor::new(start.clone()).chain(stream);
+    Ok(match start[..] {
+        [0x1f, 0x8b] => (Box::new(MultiGzDecoder::new(whole)), true),
+        // The second is a frame to skip, which parallel compressors start with.
+        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+            (Box::new(zstd::Decoder::new(whole)?), true)
+        }
+        _ => (Box::new(whole), false),
+    })
+}
+
 fn start_of(reader: &mut impl Read, count: usize) -> io::Result<Vec<u8>> {
-    let mut start = Vec::new();
+    let mut start = Vec::with_capacity(count);
     reader.take(count as u64).read_to_end(&mut start)?;
     Ok(start)
 }
 
 fn read_once(reader: &mut impl Read, out: &mut Vec<u8>) -> io::Result<Fill> {
+    static ZEROS: [u8; CHUNK] = [0; CHUNK];
     let before = out.len();
-    out.resize(before + CHUNK, 0);
+    out.extend_from_slice(&ZEROS);
     let count = loop {
         match reader.read(&mut out[before..]) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}

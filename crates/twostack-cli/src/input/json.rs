@@ -1,4 +1,4 @@
-//! JSON Lines: one object a line, with dotted paths into nested objects.
+//! A JSON object as a record, with dotted paths into nested objects.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -50,8 +50,8 @@ impl<'a> Object<'a> {
         serde_json::from_slice(line).map_err(|error| {
             let cause = error.to_string().replace(" at line 1 column ", " at byte ");
             Error::row(format_args!(
-                "{} is not a JSON object ({cause}); each line must hold one whole object \
-                 (`jq -c '.[]'` makes that of an array)",
+                "{} is not a JSON object ({cause}); each line, or each element of one array, must \
+                 be a whole object (`jq -c '.data[]'` takes them out of a field)",
                 quoted(line)
             ))
         })
@@ -97,11 +97,36 @@ fn is_too_deep(line: &[u8]) -> bool {
     depth > MAX_DEPTH
 }
 
-/// The dotted paths in the lines of `sample`, to `depth` below the top, in order of appearance.
-pub fn paths(sample: &[u8], depth: usize) -> Vec<String> {
+/// The words that Python's `json` module writes for floats that JSON lacks, and our strings for them.
+const NON_FINITE: [(&str, &str); 3] = [("NaN", "NaN"), ("Infinity", "inf"), ("-Infinity", "-inf")];
+
+/// The same object in valid JSON, if it has any [`NON_FINITE`] words outside its strings.
+fn quote_non_finite(mut line: &[u8]) -> Option<Vec<u8>> {
+    let (mut valid, mut in_string, mut changed) = (Vec::new(), false, false);
+    while let Some(&byte) = line.first() {
+        let found = NON_FINITE.iter().find(|it| !in_string && line.starts_with(it.0.as_bytes()));
+        let len = found.map_or(if byte == b'\\' { 2.min(line.len()) } else { 1 }, |it| it.0.len());
+        match found {
+            Some((_, string)) => valid.extend(format!("\"{string}\"").bytes()),
+            None => valid.extend_from_slice(&line[..len]),
+        }
+        in_string ^= byte == b'"';
+        changed |= found.is_some();
+        line = &line[len..];
+    }
+    changed.then_some(valid)
+}
+
+/// The dotted paths in `objects`, to `depth` below the top, in order of appearance.
+pub fn paths<'a>(objects: impl Iterator<Item = &'a [u8]>, depth: usize) -> Vec<String> {
     let mut paths = Vec::new();
-    for line in sample.split(|byte| matches!(byte, b'\n' | b'\r')) {
-        if let Ok(object) = Object::parse(String::from_utf8_lossy(line).as_bytes()) {
+    for line in objects {
+        let line = String::from_utf8_lossy(line);
+        let mut valid = None;
+        let object = Object::parse(line.as_bytes())
+            .ok()
+            .or_else(|| Object::parse(valid.insert(quote_non_finite(line.as_bytes())?)).ok());
+        if let Some(object) = object {
             object.list_paths("", depth, &mut paths);
         }
     }
@@ -151,7 +176,23 @@ impl Fields {
     }
 
     pub fn read(&self, line: &[u8], record: &mut Record) -> Result<()> {
-        let object = Object::parse(line)?;
+        match Object::parse(line) {
+            Ok(object) => self.fill(&object, line, record),
+            Err(error) => {
+                let valid = quote_non_finite(line).ok_or(error)?;
+                self.fill(&Object::parse(&valid)?, &valid, record)?;
+                for column in 0..record.cells.len() {
+                    let (text, kind) = record.get(column);
+                    if kind == Kind::Text && NON_FINITE.iter().any(|it| it.1.as_bytes() == text) {
+                        record.cells[column].kind = Kind::Plain;
+                    }
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn fill(&self, object: &Object, line: &[u8], record: &mut Record) -> Result<()> {
         record.clear();
         let open = line.trim_ascii().strip_suffix(b"}").unwrap_or_default().trim_ascii_end();
         record.text.extend_from_slice(open);

@@ -1,51 +1,48 @@
 //! The inputs, one after another, as one stream of records.
 
-mod delimited;
-mod detect;
+mod array;
 mod feed;
+mod generations;
 pub mod json;
 mod open;
+mod options;
 mod parquet;
-pub mod resume;
+mod recognize;
 mod source;
+mod step;
+mod syntax;
+mod table;
 mod text;
 
 use std::collections::VecDeque;
+use std::fs::File;
 use std::io::{self, Seek};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use arrow_schema::SchemaRef;
 
 use self::feed::Feed;
+use self::generations::{Generations, Placed};
 use self::open::Start;
-use self::parquet::ParquetReader;
-use self::resume::{Bookmark, HEAD, Position, Progress, Unfinished};
+pub use self::options::Options;
 use self::source::Source;
-use self::text::{TextReader, cannot_read};
-use crate::error::{Error, Fault, Result, tell};
-use crate::job::Job;
+use self::step::cannot_read;
+pub use self::step::{Step, place};
+use self::syntax::Syntax;
+use self::table::{Reader, Table};
+use crate::detect::LookAhead;
+use crate::error::{Error, Fault, Result};
+use crate::follow::bookmarks::Progress;
+use crate::follow::rotation::Next;
 use crate::paths;
-use crate::record::{Format, Layout, Record, Verbatim};
+use crate::record::{Layout, Record};
 
 /// How long a live input may show only lines that are not its header.
 const TITLE_PATIENCE: Duration = Duration::from_secs(2);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
-    /// A file's header has been read. It is `resumed` if it is the one the last run stopped in.
-    Opened {
-        resumed: bool,
-    },
-    /// What comes next is the row that the last run left unfinished.
-    Leftover,
-    Row,
-    /// Nothing yet, but more may come.
-    Quiet,
-    End,
-}
 
 /// The way of an unfinished row once no more can be added to it.
 #[derive(Clone, Copy)]
@@ -55,48 +52,8 @@ enum Leftover {
     Taken,
 }
 
-enum Reader {
-    Text(TextReader),
-    Parquet(ParquetReader),
-}
-
-/// An open input.
-struct Table {
-    reader: Reader,
-    /// Where this input has each column of the layout, unless all are in place.
-    order: Option<Vec<usize>>,
-    delimiter: Option<u8>,
-}
-
-impl Table {
-    #[inline]
-    fn next(&mut self, record: &mut Record, wait: Duration) -> Result<Step> {
-        let step = match &mut self.reader {
-            Reader::Text(reader) => reader.next(record, wait)?,
-            Reader::Parquet(reader) => reader.next(record)?,
-        };
-        if let (Step::Row, Some(order)) = (step, &self.order) {
-            record.cells = order.iter().filter_map(|&at| record.cells.get(at).copied()).collect();
-            record.verbatim = Verbatim::No;
-        }
-        Ok(step)
-    }
-
-    fn position(&self) -> Position {
-        match &self.reader {
-            Reader::Text(reader) => reader.position(),
-            Reader::Parquet(reader) => reader.position(),
-        }
-    }
-}
-
-/// Where a record is, for a message.
-pub fn place(format: Option<Format>, name: &str, line: u64) -> String {
-    format!("{name}, {} {line}", if format == Some(Format::Parquet) { "row" } else { "line" })
-}
-
-pub struct Input<'a> {
-    job: &'a Job,
+pub struct Input {
+    pub options: Options,
     queue: VecDeque<PathBuf>,
     /// The input at hand, and the name that messages give it.
     path: PathBuf,
@@ -104,38 +61,22 @@ pub struct Input<'a> {
     /// The input at hand until its header is known, with the time that its first bytes came.
     opening: Option<(Source, Option<Instant>)>,
     table: Option<Table>,
-    /// The bookmark that follows `table`.
-    bookmark: Option<usize>,
-    progress: Progress,
-    /// Whether the input at hand has replaced a followed file, and so is new whatever it holds.
-    rotated: bool,
+    generations: Generations,
     leftover: Option<Leftover>,
     /// The sizes of the files already read.
     bytes_done: u64,
 }
 
-impl<'a> Input<'a> {
-    pub fn new(job: &'a Job, mut progress: Progress) -> Self {
-        let mut queue = VecDeque::new();
-        for path in &job.args.files {
-            if let Some(old) = progress.rotated(path) {
-                if let Some(mark) = progress.latest.and_then(|at| progress.bookmarks.get_mut(at)) {
-                    mark.path = old.to_string_lossy().into_owned();
-                }
-                queue.push_back(old);
-            }
-            queue.push_back(path.clone());
-        }
+impl Input {
+    pub fn new(options: Options, progress: Progress) -> Self {
         Self {
-            job,
-            queue,
+            queue: options.files.iter().cloned().collect(),
+            options,
             path: PathBuf::new(),
             name: "".into(),
             opening: None,
             table: None,
-            bookmark: None,
-            progress,
-            rotated: false,
+            generations: Generations::new(progress),
             leftover: None,
             bytes_done: 0,
         }
@@ -150,12 +91,19 @@ impl<'a> Input<'a> {
             }
             if let Some(table) = &mut self.table {
                 match table.next(record, wait) {
-                    Ok(Step::End) => self.close(),
+                    Ok(Step::End) => self.close()?,
+                    Ok(Step::Quiet) if self.generations.leave_if_superseded(table) => {}
                     Ok(step) => return Ok(step),
-                    Err(error) => return Err(error.at(self.place(&self.name, record.line))),
+                    Err(error) => {
+                        let place = self.place(&self.name, record.line);
+                        return Err(self.advise(error, record.line).at(place));
+                    }
                 }
-            } else if self.opening.is_none() && self.queue.is_empty() {
-                let finished = self.job.args.finish && self.announce_leftover();
+            } else if self.opening.is_none()
+                && self.queue.is_empty()
+                && !self.generations.is_in_log()
+            {
+                let finished = self.options.finish && self.announce_leftover();
                 return Ok(if finished { Step::Leftover } else { Step::End });
             } else if let Some(step) = self.open(wait).map_err(|error| error.at(&self.name))? {
                 return Ok(step);
@@ -167,12 +115,21 @@ impl<'a> Input<'a> {
         place(self.layout().map(|layout| layout.format), name, line)
     }
 
-    pub fn layout(&self) -> Option<&Layout> {
-        self.progress.layout.as_ref()
+    /// Adds the way out to the error of a `line` that looks like a row of units.
+    #[cold]
+    pub fn advise(&self, error: Error, line: u64) -> Error {
+        let units = self.table.as_ref().and_then(|table| table.unit_lines.clone());
+        match units.filter(|(lines, _)| error.fault == Fault::Row && lines.contains(&line)) {
+            Some((_, count)) => Error::row(format_args!(
+                "{}; if the line holds units or names, --skip-after-header {count} leaves it out",
+                error.message
+            )),
+            None => error,
+        }
     }
 
-    pub fn delimiter(&self) -> Option<u8> {
-        self.table.as_ref()?.delimiter
+    pub fn layout(&self) -> Option<&Layout> {
+        self.generations.progress.layout.as_ref()
     }
 
     pub fn schema(&self) -> Option<&SchemaRef> {
@@ -182,37 +139,34 @@ impl<'a> Input<'a> {
         }
     }
 
-    /// The dotted paths in the lines of JSON at hand.
+    /// The dotted paths in the JSON at hand.
     pub fn json_paths(&self) -> Vec<String> {
-        let is_json = self.layout().is_some_and(|layout| layout.format == Format::Jsonl);
-        self.source().filter(|_| is_json).map(open::all_json_paths).unwrap_or_default()
+        let Some(reader) = self.table.as_ref().and_then(Table::text) else { return Vec::new() };
+        let is_array = match reader.syntax {
+            Syntax::JsonLines(_) => false,
+            Syntax::JsonArray(_) => true,
+            _ => return Vec::new(),
+        };
+        syntax::json_paths(reader.source.pending(), is_array, open::LISTED_DEPTH)
     }
 
     fn source(&self) -> Option<&Source> {
-        match &self.table.as_ref()?.reader {
-            Reader::Text(reader) => Some(&reader.source),
-            Reader::Parquet(_) => None,
-        }
+        Some(&self.table.as_ref()?.text()?.source)
     }
 
     /// Whether the input at hand cannot be read a second time.
     pub fn is_pipe(&self) -> bool {
-        self.source().is_some_and(|source| source.feed().file().is_none())
-    }
-
-    /// Whether all that is left of the input at hand is in memory or on disk.
-    pub fn is_all_there(&self) -> bool {
-        self.source().is_none_or(|source| source.ended || !self.is_pipe() && !self.follows())
+        self.source().is_some_and(|source| source.feed.regular_file().is_none())
     }
 
     fn follows(&self) -> bool {
-        self.job.args.follow && self.queue.is_empty()
+        self.options.follow && self.queue.is_empty()
     }
 
     pub fn bytes_read(&self) -> u64 {
         let in_this = match self.table.as_ref().map(|table| &table.reader) {
             Some(Reader::Text(reader)) => {
-                reader.source.feed().file().and_then(|mut file| file.stream_position().ok())
+                reader.source.feed.regular_file().and_then(|file| (&**file).stream_position().ok())
             }
             Some(Reader::Parquet(reader)) => {
                 let share = reader.row as f64 / reader.rows.max(1) as f64;
@@ -221,32 +175,6 @@ impl<'a> Input<'a> {
             None => None,
         };
         self.bytes_done + in_this.unwrap_or(0)
-    }
-
-    /// Shows `visit` the coming rows of the input at hand, which stay unread: those in memory or,
-    /// if `far`, all of a file and what a pipe gives soon.
-    pub fn look_ahead(
-        &mut self,
-        far: bool,
-        mut visit: impl FnMut(&Record) -> ControlFlow<()>,
-    ) -> Result<()> {
-        let path = Some(&*self.path).filter(|_| !self.is_pipe());
-        let Some(table) = &mut self.table else { return Ok(()) };
-        let reader = match &mut table.reader {
-            Reader::Text(reader) => Reader::Text(reader.fork(far, path).map_err(cannot_read)?),
-            Reader::Parquet(reader) if far => Reader::Parquet(reader.at(reader.row)?),
-            Reader::Parquet(_) => return Ok(()),
-        };
-        let mut fork = Table { reader, order: table.order.clone(), delimiter: None };
-        let mut record = Record::default();
-        loop {
-            match fork.next(&mut record, Duration::ZERO) {
-                Ok(Step::Row) if visit(&record).is_continue() => {}
-                // The run will meet the errors in their turn.
-                Err(error) if error.fault == Fault::Row => {}
-                _ => return Ok(()),
-            }
-        }
     }
 
     /// Counts the last row as unread, so that the next run starts with it.
@@ -260,165 +188,106 @@ impl<'a> Input<'a> {
     }
 
     pub fn progress(&mut self) -> &Progress {
-        if let Some(Leftover::Taken) = self.leftover
-            && let Some(row) = self.progress.unfinished.take()
-            && let Some(mark) = self.progress.bookmarks.get_mut(row.bookmark)
-        {
-            mark.position = row.after;
+        if let Some(Leftover::Taken) = self.leftover {
+            self.generations.pass_unfinished();
         }
-        if let (Some(table), Some(index)) = (&self.table, self.bookmark) {
-            self.progress.bookmarks[index].position = table.position();
+        if let Some(table) = &self.table {
+            self.generations.advance(table);
         }
-        &self.progress
+        &self.generations.progress
     }
 
-    /// Takes the next input as far as its header. None if it is empty.
+    /// Opens the next file of the log at hand, or else of the next name. The error is the step to
+    /// give if there is none.
+    fn next_source(
+        &mut self,
+        wait: Duration,
+    ) -> io::Result<std::result::Result<Source, Option<Step>>> {
+        if !self.generations.is_in_log() {
+            let path = self.queue.pop_front().unwrap_or_default();
+            self.set_path(&path);
+            if paths::is_standard(&path)
+                || !path.is_file()
+                || !self.options.resumable && !self.follows()
+            {
+                return Ok(Ok(Source::new(open_untracked(path)?, self.options.encoding)));
+            }
+            self.generations.enter(&path, self.follows())?;
+        }
+        Ok(match self.generations.next()? {
+            Next::Read(sibling, file, _) => {
+                self.set_path(&sibling.path);
+                let mut source =
+                    Source::new(Feed::file(&file.into(), self.follows())?, self.options.encoding);
+                if self.follows()
+                    && !source.feed.is_followed()
+                    && Some(&sibling.path) == self.options.files.last()
+                {
+                    return Err(io::Error::other("--follow cannot follow gzip or zstd; drop it"));
+                }
+                source.start_digest();
+                Ok(source)
+            }
+            Next::Wait => {
+                thread::sleep(wait);
+                Err(Some(Step::Quiet))
+            }
+            Next::Done => Err(None),
+        })
+    }
+
+    fn set_path(&mut self, path: &Path) {
+        (self.path, self.name) = (path.into(), paths::input_name(path).into());
+    }
+
+    /// Takes the next file as far as its header. None if it has nothing to read.
     fn open(&mut self, wait: Duration) -> Result<Option<Step>> {
         let (mut source, since) = match self.opening.take() {
             Some(opening) => opening,
-            None => {
-                self.path = self.queue.pop_front().unwrap_or_default();
-                self.name = paths::input_name(&self.path).into();
-                let feed = match paths::is_standard(&self.path) {
-                    true => Feed::pipe(|| Ok(io::stdin())),
-                    false => Feed::open(&self.path, self.follows()),
-                };
-                (Source::new(feed.map_err(cannot_read)?, self.job.args.encoding), None)
-            }
+            None => match self.next_source(wait).map_err(cannot_read)? {
+                Ok(source) => (source, None),
+                Err(step) => return Ok(step),
+            },
         };
         let young = since.is_none_or(|since| since.elapsed() < TITLE_PATIENCE);
-        let start = open::start(&mut source, self.job, wait, young)?;
-        let file = source.feed().file().map(|file| file.metadata()).transpose();
-        let file = file.map_err(cannot_read)?;
+        let is_generation = self.generations.has_predecessor();
+        let layout = &mut self.generations.progress.layout;
+        let start =
+            open::start(&mut source, &self.options, layout.as_ref(), is_generation, wait, young)?;
         let mut table = match start {
             Start::Quiet => {
                 let since = since.or((!source.pending().is_empty()).then(Instant::now));
+                self.generations.leave_source_if_superseded(&mut source);
                 self.opening = Some((source, since));
                 return Ok(Some(Step::Quiet));
             }
             Start::Empty => {
-                self.reopen_if_followed(source.feed());
+                self.generations.close_empty(&source, &self.name);
                 return Ok(None);
             }
-            Start::Parquet => open::parquet(source, self.job, &mut self.progress.layout)?,
-            Start::Text(shape) => open::text(source, shape, self.job, &mut self.progress.layout)?,
+            Start::Parquet => open::parquet(source, &self.options, layout)?,
+            Start::Text(shape) => open::text(source, shape, &self.options, layout)?,
         };
-        let resumed = match file.filter(|_| self.job.args.state.is_some()) {
-            Some(file) => self.resume(&mut table, resume::inode(&file))?,
-            None => None,
-        };
-        self.table = Some(table);
-        Ok(Some(match resumed {
-            None if self.announce_leftover() => Step::Leftover,
-            _ => Step::Opened { resumed: resumed.unwrap_or(false) },
-        }))
+        let may_grow = self.queue.is_empty() && !self.options.finish;
+        let placed = self.generations.place(&mut table, &self.name, may_grow, &self.options)?;
+        self.table = Some(table).filter(|_| placed != Placed::Passed);
+        Ok(match placed {
+            Placed::Passed => None,
+            Placed::Resumed { was_latest } => Some(Step::Opened { resumed: was_latest }),
+            Placed::AtStart if self.announce_leftover() => Some(Step::Leftover),
+            Placed::AtStart => Some(Step::Opened { resumed: false }),
+        })
     }
 
-    /// Gives a file its bookmark, and goes to it. None if no run has read rows of this file, and
-    /// otherwise whether the last run stopped in it.
-    fn resume(&mut self, table: &mut Table, inode: Option<u64>) -> Result<Option<bool>> {
-        let path = paths::resolved(&self.path).to_string_lossy().into_owned();
-        let mut mark = Bookmark { path, inode, position: table.position() };
-        let head = match &mut table.reader {
-            Reader::Text(reader) => {
-                let growing = matches!(reader.source.feed(), Feed::File(_));
-                reader.awaits_line_end = growing && self.queue.is_empty() && !self.job.args.finish;
-                reader.source.fill_to(HEAD, Duration::ZERO).map_err(cannot_read)?;
-                reader.source.pending()
-            }
-            Reader::Parquet(reader) => &reader.footer,
-        };
-        let progress = &mut self.progress;
-        let found = progress.find(&mark, head, self.job.args.time.is_some());
-        let found = found.filter(|_| !self.rotated);
-        let begun = found.map(|at| &progress.bookmarks[at]).filter(|old| old.position.head_len > 0);
-        // An unfinished row is read anew if its file is here, and is final once a new file comes.
-        progress.unfinished.take_if(|last| {
-            Some(last.bookmark) == found
-                && (begun.is_some() || last.row.is_err() || last.after.starts_like(head))
-        });
-        if let Some(old) = begun {
-            match &mut table.reader {
-                Reader::Parquet(reader) => *reader = reader.at(old.position.offset)?,
-                Reader::Text(reader) => {
-                    if !reader.resume(&old.position).map_err(cannot_read)? {
-                        return Err(Error::input(format_args!(
-                            "it starts like a file that was read to line {}, but has been changed \
-                             or cut before that line; restore it, or use a new --state file",
-                            old.position.line
-                        )));
-                    }
-                }
-            }
-            mark.position = old.position.clone();
-        }
-        let resumed = begun.map(|_| found == progress.latest);
-        for other in progress.bookmarks.iter_mut().filter(|other| other.path == mark.path) {
-            other.path.clear();
-            if found.is_none() && !self.rotated {
-                tell(format_args!("{} has been replaced, so it is read from its start", self.name));
-            }
-        }
-        match found {
-            Some(index) => progress.bookmarks[index] = mark,
-            None => progress.bookmarks.push(mark),
-        }
-        self.bookmark = Some(found.unwrap_or(progress.bookmarks.len() - 1));
-        progress.latest = self.bookmark;
-        Ok(resumed)
-    }
-
-    fn close(&mut self) {
-        self.progress();
+    fn close(&mut self) -> Result<()> {
         self.bytes_done += paths::size(&self.path);
-        let (Some(mut table), bookmark) = (self.table.take(), self.bookmark.take()) else { return };
-        let Reader::Text(reader) = &mut table.reader else { return };
-        self.reopen_if_followed(reader.source.feed());
-        if let (Some(bookmark), false) = (bookmark, reader.source.pending().trim_ascii().is_empty())
-        {
-            reader.awaits_line_end = false;
-            self.keep_unfinished(table, bookmark);
-        }
-    }
-
-    /// Keeps the rest of a file, which is not a whole row, in case the file never comes again.
-    fn keep_unfinished(&mut self, mut table: Table, bookmark: usize) {
-        let mut record = Record::default();
-        let first = table.next(&mut record, Duration::ZERO);
-        let place = self.place(&self.name, record.line);
-        tell(format_args!(
-            "{place}: the row has no line end or an open quote and may be half written, so it \
-             waits for its end, the next file or --finish"
-        ));
-        let row = match first {
-            Ok(Step::Row) => Ok(record),
-            Ok(_) => return,
-            Err(error) => {
-                let mut lines = 0;
-                while !matches!(table.next(&mut record, Duration::ZERO), Ok(Step::End)) {
-                    lines += 1;
-                }
-                let rest = match lines {
-                    0 => String::new(),
-                    _ => format!(", which has {lines} more unread below it,"),
-                };
-                Err(format!("{place}: {}; then name that file{rest} again", error.message))
-            }
-        };
-        self.progress.unfinished = Some(Unfinished { row, bookmark, after: table.position() });
-    }
-
-    fn reopen_if_followed(&mut self, feed: &Feed) {
-        if matches!(feed, Feed::Followed(_)) {
-            self.queue.push_back(Path::to_owned(&self.path));
-            self.rotated = true;
-        }
+        let Some(table) = self.table.take() else { return Ok(()) };
+        self.generations.close(table, &self.name).map_err(|error| error.at(&self.name))
     }
 
     /// Puts the unfinished row next, under the name of its own file. False if there is none.
     fn announce_leftover(&mut self) -> bool {
-        let Some(row) = &self.progress.unfinished else { return false };
-        let path = self.progress.bookmarks.get(row.bookmark).map_or("", |mark| &mark.path);
+        let Some(path) = self.generations.unfinished_path() else { return false };
         self.name = if path.is_empty() { "the last run's input" } else { path }.into();
         self.leftover = Some(Leftover::Announced);
         true
@@ -426,7 +295,8 @@ impl<'a> Input<'a> {
 
     #[cold]
     fn take_leftover(&mut self, leftover: Leftover, record: &mut Record) -> Result<Step> {
-        if let (Leftover::Announced, Some(last)) = (leftover, &self.progress.unfinished) {
+        if let (Leftover::Announced, Some(last)) = (leftover, &self.generations.progress.unfinished)
+        {
             self.leftover = Some(Leftover::Taken);
             *record = last.row.clone().map_err(Error::row)?;
             return Ok(Step::Row);
@@ -435,5 +305,51 @@ impl<'a> Input<'a> {
         self.leftover = None;
         self.name = paths::input_name(&self.path).into();
         Ok(if self.table.is_some() { Step::Opened { resumed: false } } else { Step::End })
+    }
+}
+
+impl LookAhead for Input {
+    fn look_ahead(
+        &mut self,
+        far: bool,
+        visit: &mut dyn FnMut(&Record) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let Some(table) = &mut self.table else { return Ok(()) };
+        let reader = match &mut table.reader {
+            Reader::Text(reader) => Reader::Text(reader.fork(far).map_err(cannot_read)?),
+            Reader::Parquet(reader) if far => Reader::Parquet(reader.at(reader.row)?),
+            Reader::Parquet(_) => return Ok(()),
+        };
+        let (mut fork, mut record) = (Table::new(reader, table.order.clone()), Record::default());
+        loop {
+            match fork.next(&mut record, Duration::ZERO) {
+                Ok(Step::Row) if visit(&record).is_continue() => {}
+                // The run will meet the errors in their turn.
+                Err(error) if error.fault == Fault::Row => {}
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    fn is_all_there(&self) -> bool {
+        self.source().is_none_or(|source| source.ended || !self.is_pipe() && !self.follows())
+    }
+
+    fn delimiter(&self) -> Option<u8> {
+        self.table.as_ref()?.delimiter
+    }
+}
+
+/// Opens an input that is neither followed nor bookmarked.
+fn open_untracked(path: PathBuf) -> io::Result<Feed> {
+    if paths::is_standard(&path) {
+        Feed::pipe(|| Ok(io::stdin()))
+    } else if path.metadata()?.is_dir() {
+        Err(io::Error::other("it is a folder; name the files in it"))
+    } else if path.is_file() {
+        Feed::file(&File::open(path)?.into(), false)
+    } else {
+        // Opening a named pipe waits for its writer.
+        Feed::pipe(move || File::open(path))
     }
 }

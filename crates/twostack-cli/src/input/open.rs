@@ -2,21 +2,24 @@
 
 use std::time::Duration;
 
-use super::delimited::Dialect;
-use super::detect::{self, BOM, Clues, Shape};
+use super::array::{self, Element};
 use super::feed::{CHUNK, Fill};
-use super::json::{self, Fields};
+use super::json::Fields;
+use super::options::Options;
 use super::parquet::ParquetReader;
 use super::source::Source;
-use super::text::{MAX_RECORD, Syntax, TextReader, cannot_read, too_long};
-use super::{Reader, Table};
+use super::step::{MAX_RECORD, cannot_read, too_long};
+use super::syntax::{self, Syntax};
+use super::table::{Reader, Table};
+use super::text::TextReader;
+use crate::detect::advice;
+use crate::detect::layout::{self, Cut, Shape};
 use crate::error::{Error, Result, quoted, tell};
-use crate::job::Job;
 use crate::names;
 use crate::record::{Format, Layout};
 
 /// How deep into JSON objects names are looked for, to match their letter case or suggest them.
-const LISTED_DEPTH: usize = 8;
+pub const LISTED_DEPTH: usize = 8;
 
 /// What the start of an input shows.
 pub enum Start {
@@ -29,97 +32,123 @@ pub enum Start {
 
 /// Reads until the format and the header are known. While the input is `young`, a header that
 /// lacks some wanted columns is taken for a title, and more is waited for.
-pub fn start(source: &mut Source, job: &Job, wait: Duration, young: bool) -> Result<Start> {
-    let args = &job.args;
-    let clues = Clues { format: args.from, delimiter: args.delimiter, wanted: &job.wanted };
+///
+/// `first` is the layout of the earlier inputs, and `is_generation` says that one had this one's name.
+pub fn start(
+    source: &mut Source,
+    options: &Options,
+    first: Option<&Layout>,
+    is_generation: bool,
+    wait: Duration,
+    young: bool,
+) -> Result<Start> {
+    // The first lines of a pipe may come in several writes.
+    let gather = Duration::from_millis(if source.feed.regular_file().is_none() { 10 } else { 0 });
     let mut fill = source.fill(wait).map_err(cannot_read)?;
     loop {
-        source.fill_to(CHUNK, Duration::from_millis(10)).map_err(cannot_read)?;
-        let sample = source.pending();
-        if args.from.map_or(sample.starts_with(b"PAR1\x15"), |format| format == Format::Parquet) {
+        source.fill_to(CHUNK, gather).map_err(cannot_read)?;
+        let (sample, ended) = (source.pending(), source.ended && !source.feed.is_truncated());
+        if layout::is_parquet(sample, &options.clues) {
             return Ok(Start::Parquet);
         }
-        if let Some(advice) = detect::foreign_format(sample) {
+        if let Some(advice) = layout::foreign_format(sample) {
             return Err(Error::input(advice));
         }
+        let shape = layout::detect(sample, ended, &options.clues).map(|shape| {
+            let rest = first.and_then(|it| advice::continuation(&shape, it, sample, is_generation));
+            rest.unwrap_or(shape)
+        });
         let patient = young && !source.ended && sample.len() < CHUNK;
-        match detect::detect(sample, source.ended, &clues) {
-            Some(shape) if shape.sure || !patient => return Ok(Start::Text(shape)),
-            None if sample.len() > MAX_RECORD => return Err(Error::input(too_long().message)),
-            None if source.ended && sample.contains(&b'"') => {
+        // The fields of an array are not known before its first element is whole.
+        let element = shape.as_ref().filter(|shape| matches!(shape.cut, Cut::JsonArray));
+        match (element.map(|shape| array::next_element(&sample[shape.skip.0..])), shape) {
+            (Some(Element::Closed), _) if source.ended => return Ok(Start::Empty),
+            (Some(Element::Closed | Element::Short), _)
+                if !source.ended && sample.len() <= MAX_RECORD => {}
+            (_, Some(shape)) if shape.sure || !patient => return Ok(Start::Text(shape)),
+            (_, None) if sample.len() > MAX_RECORD => return Err(Error::input(too_long().message)),
+            (_, None) if ended && sample.contains(&b'"') => {
                 return Err(Error::input("a quote in the header is not closed; close it"));
             }
-            None if source.ended => return Ok(Start::Empty),
-            _ if fill == Fill::Quiet => return Ok(Start::Quiet),
-            _ => fill = source.fill(wait).map_err(cannot_read)?,
+            (_, None) if source.ended => return Ok(Start::Empty),
+            _ => {}
         }
+        if fill == Fill::Quiet {
+            return Ok(Start::Quiet);
+        }
+        fill = source.fill(wait).map_err(cannot_read)?;
     }
 }
 
-pub fn parquet(source: Source, job: &Job, layout: &mut Option<Layout>) -> Result<Table> {
-    if job.args.follow {
+pub fn parquet(source: Source, options: &Options, layout: &mut Option<Layout>) -> Result<Table> {
+    let clues = &options.clues;
+    if options.follow {
         return Err(Error::usage("--follow cannot follow Parquet, which never grows; drop it"));
     }
-    let reader = ParquetReader::open(&source.into_file().map_err(cannot_read)?, 0)?;
+    if clues.regex.is_some() || !clues.names.is_empty() || clues.skip_after_header > 0 {
+        return Err(Error::usage(
+            "it is Parquet, which has no lines for --names, --regex or --skip-after-header; drop that",
+        ));
+    }
+    let file = source.into_file().map_err(cannot_read)?;
+    let reader = ParquetReader::open(&file, 0)?;
     let names: Vec<String> = reader.schema.fields().iter().map(|f| f.name().clone()).collect();
-    let order = arrange(&names, Format::Parquet, None, job, layout)?;
-    Ok(Table { reader: Reader::Parquet(reader), order, delimiter: None })
+    let order = arrange(&names, Format::Parquet, None, options, layout)?;
+    Ok(Table {
+        whole: Some((file, Default::default())),
+        ..Table::new(Reader::Parquet(reader), order)
+    })
 }
 
-pub fn text(source: Source, shape: Shape, job: &Job, layout: &mut Option<Layout>) -> Result<Table> {
-    if shape.format == Format::Jsonl {
-        return json_lines(source, &shape, job, layout);
+pub fn text(
+    source: Source,
+    shape: Shape,
+    options: &Options,
+    layout: &mut Option<Layout>,
+) -> Result<Table> {
+    let (clues, sample, ended) = (&options.clues, source.pending(), source.ended);
+    let header = shape.names.clone();
+    let syntax = match (shape.cut, &clues.regex) {
+        (Cut::JsonLines | Cut::JsonArray, _) => return json(source, &shape, options, layout),
+        (Cut::Delimited(dialect), _) => Syntax::Delimited { dialect, header },
+        (Cut::Spaced, _) => Syntax::Spaced { header },
+        (Cut::Pattern, Some(regex)) => Syntax::Pattern(regex.clone()),
+        (Cut::AccessLog | Cut::Pattern, _) => Syntax::AccessLog,
+    };
+    if let Some(cause) = advice::misfit(&shape, clues, sample, ended) {
+        return Err(Error::usage(cause));
     }
-    let Shape { format, mut dialect, mut names, mut skip, below_a_row, .. } = shape;
-    // A rotated log or a piece cut from a file carries on without a header.
-    if let Some(first) = layout.as_ref().filter(|first| first.delimiter.is_some())
-        && first.names.len() == names.len()
-        && first.names.iter().all(|name| name.is_empty() || names::matches(name, &names).is_empty())
-        && names.iter().any(|cell| cell.starts_with(|c: char| c.is_ascii_digit() || c == '-'))
-    {
-        dialect = Dialect { delimiter: first.delimiter, ..dialect };
-        names.clone_from(&first.names);
-        skip = (if source.pending().starts_with(BOM) { BOM.len() } else { 0 }, 0);
-    }
-    let order = arrange(&names, format, dialect.delimiter, job, layout)?;
-    if below_a_row && skip.1 > 0 {
-        tell(format_args!(
-            "line {} is taken for the header, and the lines above it, which look like rows, are \
-             left out; if they are rows, check the names of the columns in the flags",
-            skip.1
+    let delimiter = shape.delimiter();
+    let order = arrange(&shape.names, shape.format, delimiter, options, layout)?;
+    advice::doubt(&shape, clues, sample, ended).into_iter().for_each(tell);
+    let unit_lines = advice::unit_lines(&shape, sample, ended)
+        .map(|count| (shape.skip.1 + 1..=shape.skip.1 + count, clues.skip_after_header + count));
+    let reader = Reader::Text(TextReader::new(source, syntax, shape.skip));
+    Ok(Table { delimiter, unit_lines, ..Table::new(reader, order) })
+}
+
+fn json(
+    source: Source,
+    shape: &Shape,
+    options: &Options,
+    run: &mut Option<Layout>,
+) -> Result<Table> {
+    let is_array = matches!(shape.cut, Cut::JsonArray);
+    if is_array && source.feed.is_followed() {
+        return Err(Error::usage(
+            "--follow cannot follow a JSON array, whose end is rewritten as it grows; drop it, or \
+             write one object a line",
         ));
     }
-    if skip.1 > 0 && detect::looks_like_a_row(&names) {
-        tell(format_args!(
-            "line {} is taken for the header, although it looks like a row; if it is one, put a \
-             line of column names above it",
-            skip.1
-        ));
-    }
-    let reader = TextReader::new(source, Syntax::Delimited { dialect, header: names }, skip);
-    Ok(Table { reader: Reader::Text(reader), order, delimiter: dialect.delimiter })
-}
-
-/// The paths in the first lines of a source of JSON.
-pub fn json_paths(source: &Source, depth: usize) -> Vec<String> {
-    let sample = source.pending();
-    json::paths(sample.strip_prefix(BOM).unwrap_or(sample), depth)
-}
-
-pub fn all_json_paths(source: &Source) -> Vec<String> {
-    json_paths(source, LISTED_DEPTH)
-}
-
-fn json_lines(source: Source, shape: &Shape, job: &Job, run: &mut Option<Layout>) -> Result<Table> {
-    let as_table = job.args.every.is_none() && job.to.is_some_and(|to| to != Format::Jsonl);
-    let found = all_json_paths(&source);
+    let paths = |depth| syntax::json_paths(&source.pending()[shape.skip.0..], is_array, depth);
+    let found = paths(LISTED_DEPTH);
     let layout = run.get_or_insert_with(|| {
-        let mut names = if as_table { json_paths(&source, 0) } else { Vec::new() };
+        let mut names = if options.json_as_table { paths(0) } else { Vec::new() };
         let shown = names.len();
-        for wanted in &job.wanted {
-            let exact = found.contains(wanted) && !names.contains(wanted);
-            if exact || names::matches(wanted, &names).is_empty() {
-                names.push(wanted.clone());
+        for wanted in options.clues.wanted_in(&found) {
+            let exact = found.contains(&wanted) && !names.contains(&wanted);
+            if exact || names::matches(&wanted, &names).is_empty() {
+                names.push(wanted);
             }
         }
         Layout { format: Format::Jsonl, delimiter: None, names, shown }
@@ -127,16 +156,15 @@ fn json_lines(source: Source, shape: &Shape, job: &Job, run: &mut Option<Layout>
     if layout.format != Format::Jsonl {
         return Err(mixed_formats());
     }
-    if as_table && layout.shown == 0 {
+    if options.json_as_table && layout.shown == 0 {
         return Err(Error::input(
             "no fields are known to make columns of, since the input began without a whole JSON \
              object or was first written as JSON; use --to jsonl",
         ));
     }
-    let added = job.results.iter().filter(|_| job.args.every.is_none());
-    let fields = Fields::new(layout, &found, added.map(|result| result.name.clone()).collect());
-    let reader = TextReader::new(source, Syntax::Json(fields), shape.skip);
-    Ok(Table { reader: Reader::Text(reader), order: None, delimiter: None })
+    let fields = Fields::new(layout, &found, options.added.clone());
+    let syntax = if is_array { Syntax::JsonArray(fields) } else { Syntax::JsonLines(fields) };
+    Ok(Table::new(Reader::Text(TextReader::new(source, syntax, shape.skip)), None))
 }
 
 /// Sets the layout from the first table. For a later one, gives the place that it has each column
@@ -145,11 +173,12 @@ fn arrange(
     names: &[String],
     format: Format,
     delimiter: Option<u8>,
-    job: &Job,
+    options: &Options,
     layout: &mut Option<Layout>,
 ) -> Result<Option<Vec<usize>>> {
-    if let Some(lost) = job.wanted.iter().find(|name| names::matches(name, names).is_empty()) {
-        return Err(Error::usage(job.unknown_column(lost, names)));
+    let wanted = options.clues.wanted_in(names);
+    if let Some(lost) = wanted.iter().find(|name| names::matches(name, names).is_empty()) {
+        return Err(Error::usage(options.unknown_column(lost, names)));
     }
     let shown = names.len();
     let first =

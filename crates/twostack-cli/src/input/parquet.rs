@@ -5,7 +5,6 @@
 
 use std::cell::Cell;
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Once};
 
@@ -17,9 +16,8 @@ use arrow_json::writer::{Encoder, EncoderFactory, EncoderOptions, NullableEncode
 use arrow_schema::{ArrowError, DataType, FieldRef, SchemaRef};
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 
-use super::resume::{HEAD, Position};
-use super::text::{MAX_RECORD, too_long};
-use super::{Step, json};
+use super::json;
+use super::step::{MAX_RECORD, Step, too_long};
 use crate::error::{Error, Result};
 use crate::parse::number;
 use crate::record::{Kind, Record};
@@ -30,8 +28,6 @@ pub struct ParquetReader {
     file: File,
     batches: ParquetRecordBatchReader,
     pub schema: SchemaRef,
-    /// The last bytes of the file, which stand for all of it.
-    pub footer: Vec<u8>,
     /// The rest of the batch at hand.
     records: std::vec::IntoIter<Record>,
     pub row: u64,
@@ -43,16 +39,13 @@ pub struct ParquetReader {
 impl ParquetReader {
     pub fn open(file: &File, row: u64) -> Result<Self> {
         guarded(|| {
-            let mut file = file.try_clone()?;
-            let mut footer = Vec::new();
-            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(HEAD as u64)))?;
-            file.read_to_end(&mut footer)?;
+            let file = file.try_clone()?;
             let builder = ParquetRecordBatchReaderBuilder::try_new(file.try_clone()?)?;
             let schema = builder.schema().clone();
             let rows = builder.metadata().file_metadata().num_rows().try_into()?;
             let batches = builder.with_offset(row.try_into()?).build()?;
             let records = Vec::new().into_iter();
-            Ok(Self { file, batches, schema, footer, records, row, rows, stepped: false })
+            Ok(Self { file, batches, schema, records, row, rows, stepped: false })
         })
     }
 
@@ -84,11 +77,6 @@ impl ParquetReader {
     /// Counts the last row as unread. No more may be read afterwards.
     pub fn rewind(&mut self) {
         self.row -= u64::from(std::mem::take(&mut self.stepped));
-    }
-
-    pub fn position(&self) -> Position {
-        let (head_len, head) = (self.footer.len(), crc32fast::hash(&self.footer));
-        Position { head_len, head, offset: self.row, line: self.row, ..Position::default() }
     }
 }
 

@@ -2,41 +2,65 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
+use xxhash_rust::xxh3::Xxh3Default;
 
 use super::feed::{CHUNK, Feed, Fill};
+use crate::detect::charset;
+use crate::follow::identity::Digest;
 
 /// How many bytes before the read position stay in the buffer, to fingerprint it.
 pub const TAIL: usize = 256;
 
 pub struct Source {
-    feed: Feed,
+    pub feed: Feed,
+    /// How many NULs the input starts with. They are no part of the text.
+    hole: u64,
     /// Bytes from the feed that are not decoded yet.
     raw: Vec<u8>,
     encoding: Option<&'static Encoding>,
-    /// Whether the first bytes have been looked at for an encoding.
-    sniffed: bool,
+    /// Whether enough bytes have come to show a byte-order mark.
+    started: bool,
     decoder: Option<Decoder>,
     buffer: Vec<u8>,
     /// The read position in `buffer`.
     start: usize,
     /// How many decoded bytes came before `buffer`.
     base: u64,
+    /// The hash of the bytes from an offset up to `base`, if a digest is wanted.
+    hasher: Option<(u64, Box<Xxh3Default>)>,
     pub ended: bool,
 }
 
 impl Source {
     pub fn new(feed: Feed, encoding: Option<&'static Encoding>) -> Self {
-        let (raw, buffer) = (Vec::new(), Vec::new());
-        let (sniffed, ended) = (false, false);
-        Self { feed, raw, encoding, sniffed, decoder: None, buffer, start: 0, base: 0, ended }
+        Self {
+            feed,
+            hole: 0,
+            raw: Vec::new(),
+            encoding,
+            started: false,
+            decoder: None,
+            buffer: Vec::new(),
+            start: 0,
+            base: 0,
+            hasher: None,
+            ended: false,
+        }
     }
 
-    pub fn feed(&self) -> &Feed {
-        &self.feed
+    /// Starts a digest of all that is read from here on.
+    pub fn start_digest(&mut self) {
+        self.hasher = Some((self.offset(), Box::default()));
+    }
+
+    pub fn digest(&self) -> Option<Digest> {
+        let (from, mut hasher) = self.hasher.clone()?;
+        hasher.update(&self.buffer[from.saturating_sub(self.base) as usize..self.start]);
+        Some(Digest { from, hash: hasher.digest() })
     }
 
     /// Whether the encoding was stated or marked, so that bytes that are not UTF-8 are damage.
@@ -72,6 +96,9 @@ impl Source {
     /// Reads more, waiting at most `wait` for a pipe or a followed file.
     pub fn fill(&mut self, wait: Duration) -> io::Result<Fill> {
         let spent = self.start.saturating_sub(TAIL);
+        if let Some((from, hasher)) = &mut self.hasher {
+            hasher.update(&self.buffer[spent.min(from.saturating_sub(self.base) as usize)..spent]);
+        }
         self.buffer.drain(..spent);
         self.base += spent as u64;
         self.start -= spent;
@@ -101,18 +128,15 @@ impl Source {
         }
         let fill = self.feed.read(&mut self.raw, wait)?;
         self.ended = fill == Fill::End;
-        if !self.sniffed {
+        if !self.started {
+            self.skip_hole();
             let line = self.raw.len() > 1 && self.raw.contains(&b'\n');
             if self.raw.len() < 5 && !line && !self.ended {
                 return Ok(fill);
             }
-            self.sniffed = true;
-            self.encoding = Encoding::for_bom(&self.raw).map(|(found, _)| found).or(self.encoding);
-            self.encoding = self.encoding.or(match self.raw[..] {
-                [1..0x80, 0, ..] => Some(UTF_16LE),
-                [0, 1..0x80, ..] => Some(UTF_16BE),
-                _ => None,
-            });
+            self.started = true;
+            let marked = Encoding::for_bom(&self.raw).map(|(encoding, _)| encoding);
+            self.encoding = marked.or(self.encoding).or(charset::of_start(&self.raw));
             let foreign = self.encoding.filter(|&encoding| encoding != UTF_8);
             self.decoder = foreign.map(Encoding::new_decoder_without_bom_handling);
         }
@@ -124,11 +148,22 @@ impl Source {
         Ok(fill)
     }
 
+    /// A writer that does not append keeps its offset when its log is truncated, and the system
+    /// fills the file with NULs up to there.
+    fn skip_hole(&mut self) {
+        if self.hole > 0 || self.raw.starts_with(&[0, 0]) {
+            let count = self.raw.iter().take_while(|&&byte| byte == 0).count();
+            self.raw.drain(..count);
+            self.hole += count as u64;
+        }
+    }
+
     /// Moves on to `offset`. False if the input is not that long.
     pub fn skip_to(&mut self, offset: u64) -> io::Result<bool> {
         let from = offset.saturating_sub(TAIL as u64);
         let far = from > self.base + self.buffer.len() as u64;
-        if far && self.sniffed && self.decoder.is_none() && self.feed.seek(from)? {
+        let may_seek = self.started && self.decoder.is_none() && self.hasher.is_none();
+        if far && may_seek && self.feed.seek(self.hole + from) {
             self.buffer.clear();
             (self.base, self.start) = (from, 0);
         }
@@ -145,21 +180,22 @@ impl Source {
     /// A second source over the bytes pending in this one.
     pub fn fork_pending(&self) -> Self {
         let buffer = self.pending().to_vec();
-        Self { buffer, sniffed: true, ended: self.ended, ..Self::new(Feed::Nothing, self.encoding) }
+        Self { buffer, started: true, ended: self.ended, ..Self::new(Feed::Nothing, self.encoding) }
     }
 
-    /// A second source over the rest of the file at `path`, which this one is reading.
-    pub fn fork_file(&self, path: &Path) -> io::Result<Self> {
-        let mut fork = Self::new(Feed::open(path, false)?, self.encoding);
-        fork.fill(Duration::ZERO)?;
-        fork.skip_to(self.offset())?;
-        Ok(fork)
+    /// A second source over the file that this one is reading, at `offset`. None if the file is not
+    /// that long, or this is a pipe.
+    pub fn fork_file(&self, offset: u64, follow: bool) -> io::Result<Option<Self>> {
+        let Some(file) = self.feed.regular_file() else { return Ok(None) };
+        let mut fork = Self::new(Feed::file(file, follow)?, self.encoding);
+        while !fork.started && fork.fill(Duration::ZERO)? == Fill::More {}
+        Ok(fork.skip_to(offset)?.then_some(fork))
     }
 
     /// All the input as a file that can seek, copied to a temporary one if need be.
-    pub fn into_file(mut self) -> io::Result<File> {
-        if let Feed::File(file) = self.feed {
-            return Ok(file);
+    pub fn into_file(mut self) -> io::Result<Arc<File>> {
+        if let (Feed::File(_), Some(file)) = (&self.feed, self.feed.regular_file()) {
+            return Ok(file.clone());
         }
         let mut file = tempfile::tempfile()?;
         while !self.ended || !self.pending().is_empty() {
@@ -168,7 +204,7 @@ impl Source {
             self.fill(Duration::from_secs(1))?;
         }
         file.seek(SeekFrom::Start(0))?;
-        Ok(file)
+        Ok(file.into())
     }
 }
 

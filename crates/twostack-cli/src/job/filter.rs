@@ -5,11 +5,10 @@ use std::cmp::Ordering;
 use twostack::Value;
 
 use super::{Job, Read};
-use crate::args::Type;
-use crate::convert::Datum;
 use crate::error::{Error, Result, quoted};
 use crate::names;
 use crate::parse::number;
+use crate::record::{Datum, Type};
 
 /// A row passes if it meets every condition.
 #[derive(Default)]

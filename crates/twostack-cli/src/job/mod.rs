@@ -1,16 +1,17 @@
 //! The flags, checked and turned into what a run computes.
 
 pub mod filter;
+mod reading;
 mod windows;
 
 use twostack::{NanPolicy, Stat, Window};
 
 use self::filter::Filter;
 pub use self::windows::Every;
-use crate::args::{Args, Type};
+use crate::args::Args;
 use crate::engine::Lateness;
 use crate::error::{Error, Result, quoted};
-use crate::record::Format;
+use crate::record::{Format, Type};
 use crate::{names, paths};
 
 pub struct Job {
@@ -221,22 +222,6 @@ impl Job {
 
     pub fn result_names(&self) -> Vec<String> {
         self.results.iter().map(|result| result.name.clone()).collect()
-    }
-
-    /// Says that `columns` lacks a wanted one. One from `--where` may be a misspelt result.
-    pub fn unknown_column(&self, wanted: &str, columns: &[String]) -> String {
-        if wanted.contains(',')
-            && wanted.split(',').all(|part| !names::matches(part, columns).is_empty())
-        {
-            return format!(
-                "there is no column {}; give each column a flag of its own or, if that is the \
-                 one name in the header, put it in quotes there",
-                quoted(wanted)
-            );
-        }
-        let in_condition = self.args.conditions.iter().any(|text| text.contains(wanted));
-        let results = if in_condition { self.result_names() } else { Vec::new() };
-        names::unknown(wanted, &[&results, columns].concat())
     }
 
     /// The flags that give the saved windows their meaning. A state file must agree on all.

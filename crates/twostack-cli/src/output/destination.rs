@@ -4,8 +4,6 @@ use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 use crate::error::{Error, Result};
 use crate::job::Job;
 use crate::paths;
@@ -15,13 +13,13 @@ use crate::record::Format;
 const TAIL: u64 = 256;
 
 /// An output file as it was when the state was saved.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Written {
-    path: String,
-    len: u64,
-    tail: u32,
+    pub path: String,
+    pub len: u64,
+    pub tail: u32,
     /// Whether anything past `len` came from rows that a restart will read again.
-    replayable: bool,
+    pub replayable: bool,
 }
 
 pub struct Destination {

@@ -12,14 +12,15 @@ use twostack::Value;
 use self::destination::{Destination, Written};
 use self::parquet::ParquetWriter;
 use self::text::Style;
-use crate::args::Type;
-use crate::convert::{Converter, Item, Manner};
+use crate::cells::OutputFormat;
+use crate::convert::{Converter, Item};
 use crate::engine::Stamp;
 use crate::error::{Error, Result, quoted};
 use crate::input::{Input, json};
 use crate::job::{Every, Job};
 use crate::parse::{number, time};
 use crate::plot::Plot;
+use crate::record::Type;
 use crate::record::{Format, Kind, Layout, Record};
 
 /// How much output is gathered into one write while input is plentiful.
@@ -69,7 +70,8 @@ impl<'a> Sink<'a> {
             };
             Writer::Parquet(Box::new(ParquetWriter::new(job, names, types, times)))
         } else {
-            let style = Style::new(job, layout, format, &names, shown, converter.habits.mark());
+            let style =
+                Style::new(job, layout, format, &names, shown, converter.cells.detected.mark());
             let mut buffer = Vec::with_capacity(BATCH + BATCH / 8);
             if destination.is_empty() {
                 style.write_header(&names, &mut buffer);
@@ -90,7 +92,7 @@ impl<'a> Sink<'a> {
 
     /// Follows what the input has shown about its decimal mark and its times.
     #[inline]
-    pub fn adopt(&mut self, manner: Manner) {
+    pub fn adopt(&mut self, manner: OutputFormat) {
         self.zoned = manner.zoned;
         match &mut self.writer {
             Writer::Text { style, .. } => style.mark = manner.mark,

@@ -14,10 +14,10 @@ use twostack::{Value, Window};
 
 use super::destination::Destination;
 use super::text::write_json;
-use crate::args::Type;
 use crate::error::{Error, Fault, Result, quoted};
 use crate::job::{Job, Outcome, Read};
 use crate::parse::number;
+use crate::record::Type;
 use crate::record::{Kind, Record};
 
 const BATCH_ROWS: usize = 8192;
@@ -169,7 +169,7 @@ fn infer(batch: &[Record], column: usize) -> DataType {
         |test: fn(&[u8], Kind) -> bool| !cells.is_empty() && cells.iter().all(|c| test(c.0, c.1));
     if all(|text, kind| {
         kind == Kind::Number
-            && number::integer(text, number::Mark::Point).is_some()
+            && number::integer::<i64>(text, number::Mark::Point).is_some()
             && is_integer(text)
     }) {
         DataType::Int64

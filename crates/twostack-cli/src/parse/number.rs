@@ -1,13 +1,14 @@
 //! Numbers as people write them.
 
+use std::str::FromStr;
+
 use clap::ValueEnum;
-use serde::{Deserialize, Serialize};
 use twostack::Value;
 
-use crate::record::Kind;
+use crate::record::{Datum, Kind};
 
 /// The decimal mark. The other of the two may separate thousands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Mark {
     #[value(alias = ".")]
     Point,
@@ -29,6 +30,87 @@ pub fn is_missing(text: &[u8]) -> bool {
     const SPELLINGS: [&str; 8] = ["", "NA", "N/A", "#N/A", "<NA>", "null", "None", "\\N"];
     let text = text.trim_ascii();
     text.len() <= 4 && SPELLINGS.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+/// The values of `--missing`. One that is a number matches that number however it is written.
+#[derive(Clone, Debug, Default)]
+pub struct MissingCodes {
+    texts: Vec<String>,
+    floats: Vec<f64>,
+    integers: Vec<i128>,
+}
+
+impl MissingCodes {
+    pub fn new(codes: &[String]) -> Self {
+        let texts: Vec<String> = codes.iter().map(|code| code.trim().to_owned()).collect();
+        // `1,234` could be two numbers, so it matches as text alone.
+        let numbers = texts.iter().map(String::as_bytes).filter_map(|text| {
+            Some((text, proven_mark(text).or(plain(text).map(|_| Mark::Point))?))
+        });
+        let floats = numbers.clone().filter_map(|(text, mark)| float(text, mark));
+        let is_inexact = |code: &f64| code.fract() != 0.0 || code.abs() > 1e15;
+        Self {
+            // A column of float32 holds the nearest value that it can.
+            floats: floats
+                .clone()
+                .chain(floats.filter(is_inexact).map(|it| f64::from(it as f32)))
+                .collect(),
+            integers: numbers.filter_map(|(text, mark)| integer(text, mark)).collect(),
+            texts,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.texts.is_empty()
+    }
+
+    #[inline]
+    pub fn has_text(&self, text: &[u8]) -> bool {
+        self.texts.iter().any(|code| code.as_bytes() == text.trim_ascii())
+    }
+
+    #[inline]
+    pub fn has_number(&self, datum: &Datum) -> bool {
+        match *datum {
+            _ if self.is_empty() => false,
+            Datum::Float(value) => self.floats.contains(&value),
+            Datum::Int(value) => self.integers.contains(&value.into()),
+            Datum::UInt(value) => self.integers.contains(&value.into()),
+            Datum::Missing | Datum::Text(_) => false,
+        }
+    }
+}
+
+/// A cell that was written with a currency or a per cent sign.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Amount<'a> {
+    /// The rest of the cell, which may or may not be a number.
+    pub number: String,
+    pub unit: &'a str,
+}
+
+/// Takes the sign off `$10.50`, `-$3`, `R$ 7`, `10,50 €` or `1.5%`. Accountants' `($3)` is -3.
+pub fn amount(text: &[u8]) -> Option<Amount<'_>> {
+    let is_currency = |c: char| matches!(c, '$' | '¢'..='¥' | '฿' | '\u{20a0}'..='\u{20c0}' | '￥');
+    let text = str::from_utf8(text).ok()?.trim();
+    let bracketed = text.strip_prefix('(').and_then(|inner| inner.strip_suffix(')'));
+    let (sign, text) = match (bracketed, text.strip_prefix(['-', '\u{2212}'])) {
+        (Some(unsigned), _) | (_, Some(unsigned)) => ("-", unsigned.trim()),
+        _ => ("", text.strip_prefix('+').unwrap_or(text)),
+    };
+    // Up to two capitals may say whose dollar it is.
+    let country = text.bytes().take(2).take_while(u8::is_ascii_uppercase).count();
+    let (number, unit) = match text[country..].strip_prefix(is_currency) {
+        Some(number) => (number, &text[..text.len() - number.len()]),
+        None => {
+            let number = text.strip_suffix(|c| c == '%' || is_currency(c))?;
+            (number, &text[number.len()..])
+        }
+    };
+    let number = number.trim();
+    number
+        .ends_with(|c: char| c.is_ascii_digit())
+        .then(|| Amount { number: [sign, number].concat(), unit })
 }
 
 pub fn is_nan(text: &[u8]) -> bool {
@@ -93,7 +175,7 @@ pub fn float(text: &[u8], mark: Mark) -> Option<f64> {
 }
 
 /// A whole number, exactly. A fraction of zeros is allowed, as spreadsheets add one.
-pub fn integer(text: &[u8], mark: Mark) -> Option<i64> {
+pub fn integer<T: FromStr>(text: &[u8], mark: Mark) -> Option<T> {
     if let Ok(value) = str::from_utf8(text).ok()?.parse() {
         return Some(value);
     }
@@ -180,9 +262,9 @@ mod tests {
 
     #[test]
     fn integers_are_exact_or_refused() {
-        assert_eq!(integer(b"9,007,199,254,740,993.0", Mark::Point), Some(9007199254740993));
-        assert_eq!(integer(b"1.5", Mark::Point), None);
-        assert_eq!(integer(b"9223372036854775808", Mark::Point), None);
+        assert_eq!(integer(b"9,007,199,254,740,993.0", Mark::Point), Some(9007199254740993_i64));
+        assert_eq!(integer::<i64>(b"1.5", Mark::Point), None);
+        assert_eq!(integer::<i64>(b"9223372036854775808", Mark::Point), None);
     }
 
     #[test]

@@ -107,6 +107,33 @@ impl<'a> Scanner<'a> {
         }
     }
 
+    /// A year and a month in either order, or a year and a quarter.
+    pub fn month_of_year(&mut self) -> Option<Date> {
+        let (year, month) = if self.0.get(..4)?.iter().all(u8::is_ascii_digit) {
+            let year = self.year(false)?;
+            let parted = self.eat(b"-/ ").is_some();
+            let month = match self.name(MONTHS) {
+                Some(month) => month,
+                None if self.eat(b"Qq").is_some() => (3 * self.number(1, 1)?).checked_sub(2)?,
+                None if self.eat(b"Mm").is_some() || parted => self.number(1, 2)?,
+                None => return None,
+            };
+            (year, month)
+        } else {
+            let month = self.name(MONTHS).or_else(|| self.number(1, 2))?;
+            (!self.take_while(|byte| b"-/., ".contains(byte)).is_empty()).then_some(())?;
+            (self.year(false)?, month)
+        };
+        Date::new(year.try_into().ok()?, month.try_into().ok()?, 1).ok()
+    }
+
+    /// The name of a month and a day in it.
+    pub fn day_in(&mut self, year: i16) -> Option<Date> {
+        let month = self.name(MONTHS)?;
+        self.spaces();
+        Date::new(year, month.try_into().ok()?, self.number(1, 2)?.try_into().ok()?).ok()
+    }
+
     /// The nanoseconds after a decimal mark, or 0 if there is no mark.
     #[inline]
     pub fn fraction(&mut self) -> Option<u64> {
@@ -120,11 +147,13 @@ impl<'a> Scanner<'a> {
 
     pub fn time_of_day(&mut self) -> Option<i128> {
         let mut hour = self.number(1, 2)?;
-        let colons = self.eat(b":").is_some();
+        // Dots may stand for the colons, if both are there: `10.30` may be a decimal.
+        let separator = if let [b'.', _, _, b'.', ..] = self.0 { b"." } else { b":" };
+        let colons = self.eat(separator).is_some();
         let minute = self.number(2, 2)?;
         let (mut second, mut fraction) = (0, 0);
         let more = self.0.first().is_some_and(u8::is_ascii_digit);
-        if if colons { self.eat(b":").is_some() } else { more } {
+        if if colons { self.eat(separator).is_some() } else { more } {
             second = self.number(2, 2)?;
             fraction = self.fraction()?;
         }

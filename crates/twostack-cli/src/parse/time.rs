@@ -2,18 +2,15 @@
 
 use jiff::SignedDuration;
 use jiff::civil::DateTime;
-use jiff::fmt::strtime::BrokenDownTime;
-use jiff::tz::TimeZone;
-use serde::{Deserialize, Serialize};
 
 use super::scanner::Scanner;
 
 pub const SECOND: i128 = 1_000_000_000;
 pub const DAY: i128 = 86_400 * SECOND;
-const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
+pub const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 
 /// Which comes first in a date such as `03/04/2025`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
     DayFirst,
     MonthFirst,
@@ -97,24 +94,71 @@ pub fn proven_order(text: &[u8]) -> Option<Order> {
     }
 }
 
-/// Reads a time by a `strftime` pattern.
-pub fn parse_pattern(text: &[u8], pattern: &str) -> Result<Clock, jiff::Error> {
-    let fields = BrokenDownTime::parse(pattern, text)?;
-    if fields.offset().is_some() || fields.timestamp().is_some() {
-        return Ok(Clock { nanos: fields.to_timestamp()?.as_nanosecond(), zoned: true });
-    }
-    let civil = match fields.to_datetime() {
-        // A pattern with no date reads the times of one day.
-        Err(_) if fields.day().is_none() && fields.month().is_none() && fields.hour().is_some() => {
-            EPOCH.date().to_datetime(fields.to_time()?)
+/// Reads a month or a quarter as its first day: `2025-03`, `2025M03`, `2025-Q1`, `Mar 2025`, `3/2025`.
+pub fn parse_month(text: &[u8]) -> Option<Clock> {
+    let mut text = Scanner(text);
+    let nanos = from_civil(text.month_of_year()?.into());
+    text.0.is_empty().then_some(Clock { nanos, zoned: false })
+}
+
+/// Reads syslog's `Mar 13 10:00:00` as a time in `year`.
+pub fn parse_yearless(text: &[u8], year: i16) -> Option<Clock> {
+    let mut text = Scanner(text);
+    let date = text.day_in(year)?;
+    text.spaces().then_some(())?;
+    // `Mar 13 2025` is no time of day.
+    text.0.contains(&b':').then_some(())?;
+    let nanos = from_civil(date.into()) + text.time_of_day()?;
+    text.0.is_empty().then_some(Clock { nanos, zoned: false })
+}
+
+/// Whether `text` is a time of day with no date, such as `9:30` or `10:00:00 PM`.
+pub fn is_time_of_day(text: &[u8]) -> bool {
+    let mut scanner = Scanner(text);
+    text.iter().any(|byte| b":.".contains(byte))
+        && scanner.time_of_day().is_some()
+        && (scanner.0.is_empty() || scanner.offset().is_some() && scanner.0.is_empty())
+}
+
+/// Writes the cells of one time as one text: a date and a time of day, or the parts of either from
+/// the year down.
+pub fn join<'a>(cells: impl Iterator<Item = &'a [u8]>, out: &mut Vec<u8>) {
+    /// What stands before the year, the month, the day, the hour, the minute and the second.
+    const SEPARATORS: [&str; 6] = ["", "-", "-", " ", ":", ":"];
+    const HOUR: usize = 3;
+    out.clear();
+    // The place in `SEPARATORS` of the part that a bare number would be.
+    let mut part = 0;
+    for (index, cell) in cells.map(<[u8]>::trim_ascii).enumerate() {
+        // A column with gaps often has its whole numbers written as floats.
+        let whole = cell.strip_suffix(b".0").unwrap_or(cell);
+        let digits = if whole.iter().all(u8::is_ascii_digit) { whole.len() } else { 0 };
+        let is_part = match part {
+            0 => digits == 4,
+            1 => !cell.is_empty(),
+            5 => matches!(cell.iter().take_while(|byte| byte.is_ascii_digit()).count(), 1 | 2),
+            _ => part < SEPARATORS.len() && matches!(digits, 1 | 2),
+        };
+        if is_part {
+            out.extend(SEPARATORS[part].bytes());
+            let short = part > HOUR && !whole.get(1).is_some_and(u8::is_ascii_digit);
+            out.extend(short.then_some(b'0'));
+            out.extend(whole);
+            part += 1;
+        } else if index == 0 {
+            // A spreadsheet writes a date with its midnight.
+            let date = [b" 00:00:00", b"T00:00:00"].iter().find_map(|it| cell.strip_suffix(*it));
+            out.extend(date.unwrap_or(cell));
+            part = if cell.iter().any(u8::is_ascii_digit) { HOUR } else { usize::MAX };
+        } else {
+            out.push(b' ');
+            out.extend(cell);
+            part = usize::MAX;
         }
-        civil => civil?,
-    };
-    if let Some(name) = fields.iana_time_zone() {
-        let time = TimeZone::get(name)?.to_ambiguous_timestamp(civil).unambiguous()?;
-        return Ok(Clock { nanos: time.as_nanosecond(), zoned: true });
     }
-    Ok(Clock { nanos: from_civil(civil), zoned: false })
+    if part == HOUR + 1 {
+        out.extend(b":00");
+    }
 }
 
 /// Reads a decimal count of `unit` nanoseconds, without the rounding of a float.
@@ -141,7 +185,7 @@ pub fn parse_count(text: &[u8], unit: i128) -> Option<i128> {
     text.0.is_empty().then_some(sign * nanos)
 }
 
-fn from_civil(civil: DateTime) -> i128 {
+pub fn from_civil(civil: DateTime) -> i128 {
     civil.duration_since(EPOCH).as_nanos()
 }
 

@@ -90,15 +90,15 @@ fn take_all(full: Receiver<Batch>, empty: Sender<Batch>, flow: &mut Flow) -> Res
     Ok(())
 }
 
-struct Reader<'run, 'input, 'converter> {
-    input: &'run mut Input<'input>,
+struct Reader<'run, 'converter> {
+    input: &'run mut Input,
     converter: &'run mut Converter<'converter>,
     /// The run's own item, which gets the row that ends the stretch.
     item: &'run mut Item,
     signal: Signal,
 }
 
-impl Reader<'_, '_, '_> {
+impl Reader<'_, '_> {
     /// Gives the step that ended the stretch, if one did.
     fn fill_all(&mut self, empty: &Receiver<Batch>, full: Sender<Batch>) -> Option<Result<Step>> {
         let started = Instant::now();
@@ -117,7 +117,7 @@ impl Reader<'_, '_, '_> {
         if mem::take(room) > 3 * BATCH_BYTES {
             items.clear();
         }
-        let manner = self.converter.habits.manner();
+        let manner = self.converter.cells.detected.output();
         let (mut len, mut bytes, mut last) = (0, 0, None);
         while len < BATCH_ROWS && bytes < BATCH_BYTES {
             if len == items.len() {
@@ -127,7 +127,7 @@ impl Reader<'_, '_, '_> {
             item.share_file(self.item);
             let step = read(self.input, Some(self.converter), item, Duration::ZERO);
             if !matches!(step, Ok(Step::Row))
-                || self.converter.habits.manner() != manner
+                || self.converter.cells.detected.output() != manner
                 || error::holds_notes()
             {
                 mem::swap(item, self.item);

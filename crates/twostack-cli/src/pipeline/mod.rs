@@ -10,10 +10,11 @@ use std::time::{Duration, Instant};
 
 use self::ahead::{Ahead, RUN_UP};
 use self::flow::Flow;
-use crate::convert::{Converter, Habits, Item};
+use crate::cells::DetectedFormat;
+use crate::convert::{Converter, Item};
 use crate::engine::{Engine, Stamp};
 use crate::error::{Error, Fault, Result, tell};
-use crate::input::resume::Progress;
+use crate::follow::bookmarks::Progress;
 use crate::input::{Input, Step};
 use crate::job::{Every, Job};
 use crate::output::Sink;
@@ -41,7 +42,7 @@ pub fn run(job: &Job) -> Result<u8> {
     let mut run = Run {
         job,
         input: Input::new(
-            job,
+            job.input_options(),
             state.as_ref().map_or_else(Progress::default, |it| it.input.clone()),
         ),
         engine,
@@ -58,8 +59,8 @@ pub fn run(job: &Job) -> Result<u8> {
     if let (Some(state), Some(path)) = (state, &job.args.state) {
         let at_flag = |error: Error| error.at(format_args!("--state {}", path.display()));
         run.engine.restore(state.engine).map_err(at_flag)?;
-        run.engine.default_tz(state.habits.zone())?;
-        run.inherited = Some((state.habits, state.rows, state.output));
+        run.engine.default_tz(state.detected.zone())?;
+        run.inherited = Some((state.detected, state.rows, state.output));
     }
     let outcome = run.read_all();
     let outcome = run.end(outcome).or_else(|error| run.draw_if_cut_short(error));
@@ -124,11 +125,11 @@ fn read(
 
 struct Run<'a> {
     job: &'a Job,
-    input: Input<'a>,
+    input: Input,
     engine: Engine<'a>,
     stages: Option<Stages<'a>>,
     /// What the stages are to take from the saved state.
-    inherited: Option<(Habits, u64, Option<Written>)>,
+    inherited: Option<(DetectedFormat, u64, Option<Written>)>,
     state_file: Option<StateFile>,
     next_save: Instant,
     /// Whether every input is a named file, which a restart can read again.
@@ -207,17 +208,17 @@ impl Run<'_> {
         let shown = &layout.names[..layout.shown];
         columns.retain(|path| !shown.contains(path));
         self.job.check_names(&[&columns, shown].concat())?;
-        let (habits, rows, written) = match self.inherited.take() {
-            Some((habits, rows, written)) => (Some(habits), rows, written),
+        let (detected, rows, written) = match self.inherited.take() {
+            Some((detected, rows, written)) => (Some(detected), rows, written),
             None => (None, 0, None),
         };
-        let mut converter = Converter::new(self.job, &layout, habits)?;
+        let mut converter = Converter::new(self.job, &layout, detected)?;
         if let Some(resumed) = resumed {
             converter.open(&mut self.input, resumed)?;
         }
         let mut sink = Sink::new(self.job, &layout, &self.input, &converter, written.as_ref())?;
         sink.rows = rows;
-        sink.adopt(converter.habits.manner());
+        sink.adopt(converter.cells.detected.output());
         let keys = converter.keys.iter().map(|key| key.0).collect();
         self.stages = Some(Stages { converter, sink, keys, format: layout.format });
         // Saved at once, so that a restart knows which output is this run's.
@@ -230,10 +231,10 @@ impl Run<'_> {
         let Some(stages) = &mut self.stages else { return Ok(()) };
         let (converter, mut flow) = stages.split(&mut self.engine, &mut self.terminal);
         self.changed = true;
-        flow.sink.adopt(converter.habits.manner());
+        flow.sink.adopt(converter.cells.detected.output());
         if self.awaits_zone {
             self.awaits_zone = false;
-            flow.engine.default_tz(converter.habits.zone())?;
+            flow.engine.default_tz(converter.cells.detected.zone())?;
         }
         flow.take(item)
     }
@@ -251,7 +252,7 @@ impl Run<'_> {
         let Some(stages) = &mut self.stages else { return Ok(()) };
         let now = match (self.job.every, self.newest) {
             (Some(Every::Nanos(_)), _) if self.job.by_arrival => {
-                Some(stages.converter.habits.now())
+                Some(stages.converter.cells.detected.now())
             }
             (Some(Every::Nanos(_)), (Some(Stamp::Nanos(newest)), seen)) if self.job.args.follow => {
                 seen.elapsed().checked_sub(GRACE).map(|quiet| newest + quiet.as_nanos() as i128)
@@ -286,11 +287,11 @@ impl Run<'_> {
         let (Some(file), Some(stages)) = (&self.state_file, &mut self.stages) else {
             return Ok(());
         };
-        file.save(&State {
+        file.save(State {
             job: self.job.identity(),
             output: stages.sink.sync(replayable)?,
             input: self.input.progress().clone(),
-            habits: stages.converter.habits.clone(),
+            detected: stages.converter.cells.detected.clone(),
             engine: self.engine.save(),
             rows: stages.sink.rows,
             tested: self.job.tested(),
@@ -349,7 +350,7 @@ impl Run<'_> {
         let last = self.job.args.state.is_none() || self.job.args.finish && complete;
         let mut drained = if last { self.release(None) } else { Ok(()) };
         let Some(Stages { sink, converter, .. }) = &mut self.stages else { return drained };
-        converter.habits.tell_doubts();
+        converter.cells.detected.tell_doubts();
         if last && complete {
             drained = drained.and_then(|()| self.engine.drain(sink));
         }

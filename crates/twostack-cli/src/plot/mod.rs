@@ -12,12 +12,12 @@ use twostack::Value;
 use self::axis::Axis;
 use self::render::{Anchor, Color, Picture};
 use self::trace::Trace;
-use crate::args::Type;
 use crate::convert::{Item, keys};
 use crate::engine::Stamp;
 use crate::error::{Error, Result};
 use crate::job::{Job, Read};
 use crate::paths;
+use crate::record::Type;
 
 /// Keys get panels in the order they appear, until there are this many.
 const MAX_PANELS: usize = 8;

@@ -156,13 +156,13 @@ fn a_state_that_does_not_fit_is_refused_and_untouched() {
     let mut flipped = good.clone();
     flipped[good.len() / 2] ^= 1;
     let mut newer = good[..good.len() - 4].to_vec();
-    newer[16] = 2;
+    newer[16] = 3;
     newer.extend(crc32fast::hash(&newer).to_le_bytes());
     for (bytes, job, word) in [
         (&good[..], "-w 2 -a sum:x --state s", "another job (--agg sum:x --window all)"),
         (&flipped, SUM, "damaged"),
         (&good[..18], SUM, "damaged"),
-        (&newer, SUM, "format 2"),
+        (&newer, SUM, "format 3"),
         (b"my notes", SUM, "not a state file"),
     ] {
         folder.write("s", bytes).pipe(&format!("{job} -o out.csv"), "x\n1\n").fails(2, &[word]);

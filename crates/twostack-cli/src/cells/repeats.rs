@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use serde::{Deserialize, Serialize};
 
 use crate::error::tell;
 use crate::parse::time::{self, DAY, SECOND};
@@ -14,7 +13,7 @@ use crate::parse::time::{self, DAY, SECOND};
 const JITTER: i128 = 300 * SECOND;
 
 /// A moment at which the clocks go back.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Change {
     pub at: i128,
     /// How far they go back, which is the length of each pass.
@@ -41,38 +40,38 @@ impl Change {
 }
 
 /// What the rows have shown around each change.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Repeats(BTreeMap<i128, Repeat>);
+#[derive(Clone, Debug, Default)]
+pub struct Repeats(pub BTreeMap<i128, Repeat>);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Repeat {
-    change: Change,
-    keys: BTreeMap<Vec<u8>, Trail>,
-    last_key: Vec<u8>,
-    newest: i128,
+#[derive(Clone, Debug)]
+pub struct Repeat {
+    pub change: Change,
+    pub keys: BTreeMap<Vec<u8>, KeyTimes>,
+    pub last_key: Vec<u8>,
+    pub newest: i128,
     /// The most that a row has been behind `newest`.
-    lag: i128,
+    pub lag: i128,
     /// Whether the keys move through time together, and not one after another.
-    mingled: bool,
-    /// How many keys are [`Trail::open`].
-    open: u64,
+    pub mingled: bool,
+    /// How many keys are [`KeyTimes::open`].
+    pub open: u64,
     /// Whether a row was put in the likelier of two passes that both fit.
-    guessed: bool,
-    told: bool,
+    pub guessed: bool,
+    pub told: bool,
 }
 
 /// The rows of one key.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Trail {
-    latest: i128,
+#[derive(Clone, Copy, Debug)]
+pub struct KeyTimes {
+    pub latest: i128,
     /// How many rows have come at `latest`.
-    ties: u64,
+    pub ties: u64,
     /// How many came at the time before, if that was just one pass earlier, as in hourly data.
-    beat: Option<u64>,
+    pub beat: Option<u64>,
     /// Whether it has rows in the repeated hour whose pass its own rows do not prove.
-    open: bool,
+    pub open: bool,
     /// Whether the beat alone has put it in the second pass.
-    by_beat: bool,
+    pub by_beat: bool,
 }
 
 impl Repeats {
@@ -121,26 +120,31 @@ impl Repeat {
         let second = repeated && (on_beat || self.is_second(own, early, oldest));
         let time = if second { early + shift } else { early };
 
-        let mut trail =
-            own.unwrap_or(Trail { latest: time, ties: 0, beat: None, open: false, by_beat: false });
-        let was_open = trail.open;
-        if time > trail.latest {
-            let beat = Some(trail.ties).filter(|_| time - trail.latest == shift);
-            trail = Trail { latest: time, ties: 0, beat, by_beat: second && on_beat, ..trail };
+        let mut times = own.unwrap_or(KeyTimes {
+            latest: time,
+            ties: 0,
+            beat: None,
+            open: false,
+            by_beat: false,
+        });
+        let was_open = times.open;
+        if time > times.latest {
+            let beat = Some(times.ties).filter(|_| time - times.latest == shift);
+            times = KeyTimes { latest: time, ties: 0, beat, by_beat: second && on_beat, ..times };
             self.guessed |= own.is_some_and(|own| own.by_beat);
         }
-        trail.ties += u64::from(time == trail.latest);
-        trail.open =
-            repeated && trail.latest < at || trail.by_beat && trail.beat != Some(trail.ties);
-        self.open = self.open.saturating_sub(was_open.into()) + u64::from(trail.open);
-        self.keys.insert(key.to_vec(), trail);
+        times.ties += u64::from(time == times.latest);
+        times.open =
+            repeated && times.latest < at || times.by_beat && times.beat != Some(times.ties);
+        self.open = self.open.saturating_sub(was_open.into()) + u64::from(times.open);
+        self.keys.insert(key.to_vec(), times);
         self.lag = self.lag.max(self.newest - time);
         self.newest = self.newest.max(time);
         time
     }
 
     /// Whether the order of the rows puts this one in the second pass.
-    fn is_second(&mut self, own: Option<Trail>, early: i128, oldest: Option<i128>) -> bool {
+    fn is_second(&mut self, own: Option<KeyTimes>, early: i128, oldest: Option<i128>) -> bool {
         let Change { at, shift, .. } = self.change;
         let (own_back, back) = (own.map_or(0, |own| own.latest - early), self.newest - early);
         match oldest {
@@ -176,7 +180,7 @@ impl Repeat {
 
     fn tell_doubt(&mut self) {
         let proven_by_others = self.in_step() && self.newest >= self.change.at;
-        let uneven = || self.keys.values().any(|trail| trail.open && trail.by_beat);
+        let uneven = || self.keys.values().any(|times| times.open && times.by_beat);
         if !self.told && (self.guessed || self.open > 0 && (!proven_by_others || uneven())) {
             self.told = true;
             tell(format_args!(

@@ -3,9 +3,34 @@
 //! The `csv` crate accepts any quoting, so one torn line swallows the rows after it without a
 //! word. This splitter is strict about quotes, and otherwise tested to agree with it.
 
+use std::str::FromStr;
+
 use memchr::{memchr, memchr2, memchr3};
 
 use crate::record::{Cell, Kind, Record, Verbatim};
+
+/// The value of `--delimiter`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delimiter {
+    Byte(u8),
+    /// Any run of spaces and tabs.
+    Whitespace,
+}
+
+impl FromStr for Delimiter {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.as_bytes() {
+            b"whitespace" => Ok(Self::Whitespace),
+            b"tab" | b"\\t" => Ok(Self::Byte(b'\t')),
+            &[byte] if !b"\"\r\n".contains(&byte) => Ok(Self::Byte(byte)),
+            _ => Err(
+                "use `tab`, `whitespace` or one ASCII character that is not a quote or a line end",
+            ),
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Dialect {
@@ -123,7 +148,7 @@ impl Dialect {
     }
 }
 
-fn count_breaks(text: &[u8]) -> u64 {
+pub fn count_breaks(text: &[u8]) -> u64 {
     let ends = memchr::memchr2_iter(b'\n', b'\r', text);
     ends.filter(|&at| line_end_len(&text[at..]) == 1).count() as u64
 }

@@ -1,32 +1,35 @@
 //! The state file: all that a later run needs to continue this one.
 //!
-//! It is `MAGIC`, the version as a little-endian u32, a [`State`] in postcard's encoding, and the
-//! CRC-32 of all that. Any change to a type inside [`State`] makes a new version.
+//! It is `MAGIC`, the version as a little-endian u32, that version's `Stored` in postcard's encoding,
+//! and the CRC-32 of all that. The stored types are apart from the working ones, so that these can
+//! change. Any change to a stored type makes a new version.
+
+mod convert;
+mod v1;
+mod v2;
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
-
-use crate::convert::Habits;
+use crate::cells::DetectedFormat;
 use crate::engine;
 use crate::error::{Error, Result};
-use crate::input::resume::Progress;
+use crate::follow::bookmarks::Progress;
+use crate::follow::identity::FileStatus;
 use crate::job::Job;
 use crate::output::destination::Written;
 use crate::record::Format;
 use crate::{names, paths};
 
 const MAGIC: &[u8] = b"twostack state\n\0";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
-#[derive(Serialize, Deserialize)]
 pub struct State {
     /// The flags of the job that made it.
     pub job: Vec<String>,
     pub input: Progress,
-    pub habits: Habits,
+    pub detected: DetectedFormat,
     pub engine: engine::Saved,
     /// How many rows there have been before `--step` and `--where`.
     pub rows: u64,
@@ -36,6 +39,20 @@ pub struct State {
 }
 
 impl State {
+    fn store(self) -> v2::Stored {
+        let Self { job, input, detected, engine, rows, output, tested } = self;
+        let (input, detected) = (input.into(), detected.into());
+        v2::Stored { job, input, detected, engine, rows, output: output.map(Into::into), tested }
+    }
+
+    /// None if its parts do not fit together.
+    fn load(stored: v2::Stored) -> Option<Self> {
+        let v2::Stored { job, input, detected, engine, rows, output, tested } = stored;
+        let (input, detected) =
+            (Some(input).filter(v2::Progress::is_sound)?.into(), detected.into());
+        Some(Self { job, input, detected, engine, rows, output: output.map(Into::into), tested })
+    }
+
     /// Makes the state fit the columns that the job's `--where` reads, or says why it cannot.
     fn adapt(&mut self, job: &Job) -> std::result::Result<(), &'static str> {
         if self.engine.holds_rows() && !self.tested.starts_with(&job.tested()) {
@@ -45,10 +62,10 @@ impl State {
             );
         }
         if let Some(layout) = self.input.layout.as_mut().filter(|it| it.format == Format::Jsonl) {
-            for name in &job.wanted {
-                if names::matches(name, &layout.names).is_empty() {
-                    self.habits.expect(layout.names.len());
-                    layout.names.push(name.clone());
+            for name in job.clues().wanted_in(&layout.names) {
+                if names::matches(&name, &layout.names).is_empty() {
+                    self.detected.unseen.push(layout.names.len());
+                    layout.names.push(name);
                 }
             }
         }
@@ -87,8 +104,8 @@ impl StateFile {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             Err(error) => return Err(refuse(&format_args!("cannot read it: {error}"))),
             // An empty file, as `mktemp` makes, is a place for a state.
-            Ok(bytes) if bytes.is_empty() => None,
-            Ok(bytes) => Some(decode(&bytes).map_err(|why| refuse(&why))?),
+            Ok((bytes, _)) if bytes.is_empty() => None,
+            Ok((bytes, saved)) => Some(decode(&bytes, saved).map_err(|why| refuse(&why))?),
         };
         if let Some(other) = state.as_ref().filter(|state| state.job != job.identity()) {
             let flags = other.job.join(" ");
@@ -101,11 +118,11 @@ impl StateFile {
     }
 
     /// Replaces the file at once, so that a crash leaves the old state or the new.
-    pub fn save(&self, state: &State) -> Result<()> {
+    pub fn save(&self, state: State) -> Result<()> {
         let temporary = paths::with_suffix(&self.path, ".tmp");
         let replace = || {
             let start = [MAGIC, &VERSION.to_le_bytes()].concat();
-            let mut bytes = postcard::to_extend(state, start).map_err(io::Error::other)?;
+            let mut bytes = postcard::to_extend(&state.store(), start).map_err(io::Error::other)?;
             bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
             let mut file = File::create(&temporary)?;
             if let Ok(old) = fs::metadata(&self.path) {
@@ -127,17 +144,17 @@ impl StateFile {
     }
 }
 
-/// All of a state file, but only the start of any other, which may be huge.
-fn read(mut file: File) -> io::Result<Vec<u8>> {
+/// All of a state file, but only the start of any other, which may be huge; and when it was saved.
+fn read(mut file: File) -> io::Result<(Vec<u8>, i128)> {
     let mut bytes = Vec::new();
     (&mut file).take(MAGIC.len() as u64).read_to_end(&mut bytes)?;
     if bytes == MAGIC {
         file.read_to_end(&mut bytes)?;
     }
-    Ok(bytes)
+    Ok((bytes, FileStatus::of(&file)?.modified))
 }
 
-fn decode(bytes: &[u8]) -> std::result::Result<State, String> {
+fn decode(bytes: &[u8], saved: i128) -> std::result::Result<State, String> {
     let damaged = || "it is damaged; restore it from a copy, or delete it to start anew".to_owned();
     let rest = bytes.strip_prefix(MAGIC).ok_or("it is not a state file; name another")?;
     let (version, rest) = rest.split_first_chunk().ok_or_else(damaged)?;
@@ -145,10 +162,14 @@ fn decode(bytes: &[u8]) -> std::result::Result<State, String> {
     if crc32fast::hash(&bytes[..bytes.len() - checksum.len()]).to_le_bytes() != *checksum {
         return Err(damaged());
     }
-    match u32::from_le_bytes(*version) {
-        VERSION => postcard::from_bytes(body).map_err(|_| damaged()),
+    let stored = match u32::from_le_bytes(*version) {
+        1 => postcard::from_bytes(body).map(|old| v2::Stored::upgrade(old, saved)),
+        VERSION => postcard::from_bytes(body),
         other => {
-            Err(format!("it has format {other}, and this twostack reads {VERSION}; upgrade it"))
+            return Err(format!(
+                "it has format {other}, and this twostack reads up to {VERSION}; upgrade it"
+            ));
         }
-    }
+    };
+    stored.ok().and_then(State::load).ok_or_else(damaged)
 }

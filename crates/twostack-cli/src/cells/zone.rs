@@ -1,23 +1,9 @@
 //! The zone that the times themselves name, which is that of calendar units unless `--tz` is given.
 
-use arrow_schema::DataType;
-
 use crate::error::{Error, Result, quoted};
-use crate::input::Input;
-use crate::names;
 
 /// The zone of times that name none.
 const UTC: &str = "UTC";
-
-/// The zone in the type of a Parquet column.
-pub fn of_column(name: &str, input: &Input) -> Option<String> {
-    let fields = input.schema()?.fields();
-    let names: Vec<String> = fields.iter().map(|field| field.name().clone()).collect();
-    match fields.get(*names::matches(name, &names).first()?)?.data_type() {
-        DataType::Timestamp(_, zone) => zone.as_deref().map(str::to_owned),
-        _ => None,
-    }
-}
 
 /// The zone of `2025-03-13T10:00+01:00[Europe/Berlin]`.
 #[inline]

@@ -1,0 +1,141 @@
+//! Second looks at a text whose layout was guessed: where it carries on an earlier file, where the
+//! guess deserves a note, and which flag would cure a refusal.
+
+use std::collections::HashSet;
+
+use super::layout::{self, Clues, Cut, Shape, is_value};
+use crate::error::quoted;
+use crate::names;
+use crate::parse::delimited::{Delimiter, Dialect};
+use crate::parse::number;
+use crate::parse::time::{self, Order};
+use crate::record::Layout;
+
+/// The most lines of units and the like that are looked for below a header.
+const MOST_UNIT_LINES: usize = 10;
+
+/// The shape of a text that carries on the table of `first` with no header, if it does. That is
+/// the rule for a later generation of a log, and otherwise needs a first line that looks like a row.
+pub fn continuation(
+    shape: &Shape,
+    first: &Layout,
+    sample: &[u8],
+    is_generation: bool,
+) -> Option<Shape> {
+    shape.header?;
+    let (cut, is_table) = match shape.cut {
+        Cut::Delimited(dialect) => (
+            Cut::Delimited(Dialect { delimiter: first.delimiter, ..dialect }),
+            first.delimiter.is_some(),
+        ),
+        cut => (cut, true),
+    };
+    let is_numeric = |cell: &String| cell.starts_with(|c: char| c.is_ascii_digit() || c == '-');
+    let is_row = shape.names.len() == first.names.len() && shape.names.iter().any(is_numeric);
+    let cells: HashSet<String> = shape.names.iter().map(|it| names::fold(it)).collect();
+    let has_names =
+        || first.names.iter().any(|name| !name.is_empty() && cells.contains(&names::fold(name)));
+    ((is_table && is_row || is_generation && first.shown > 0) && !has_names())
+        .then(|| Shape::headless(first.format, cut, first.names.clone(), sample))
+}
+
+/// A note on a header that may be none.
+pub fn doubt(shape: &Shape, clues: &Clues, sample: &[u8], ended: bool) -> Option<String> {
+    let line = shape.header?;
+    let is_plain_value = |text: &str| {
+        let text = text.trim().as_bytes();
+        number::plain(text).is_some() || time::parse(text, Order::DayFirst, false).is_some()
+    };
+    if shape.below_a_row {
+        Some(format!(
+            "line {line} is taken for the header, and the lines above it, which look like rows, \
+             are left out; if they are rows, check the names of the columns in the flags"
+        ))
+    } else if shape.names.iter().all(|name| name.split([',', ';', '\t', '|']).all(is_plain_value)) {
+        Some(format!(
+            "line {line} is taken for the header, although it looks like a row; if it is one, \
+             name the columns with --names"
+        ))
+    } else if clues.wanted.is_empty() && is_unknown(shape, sample, ended) {
+        Some(format!(
+            "the input is in no known format, and line {line} is taken for a header; describe a \
+             log with --regex, or name the columns with --names"
+        ))
+    } else {
+        None
+    }
+}
+
+/// Why a text lacks the wanted columns, if the cause seems to be its layout and not their names.
+pub fn misfit(shape: &Shape, clues: &Clues, sample: &[u8], ended: bool) -> Option<String> {
+    let line = shape.header.filter(|_| !shape.sure)?;
+    let lines = layout::lines(sample, ended);
+    let spaced = Clues { delimiter: Some(Delimiter::Whitespace), ..clues.clone() };
+    let is_aligned = |table: Shape| {
+        let mut rows = lines.iter().filter(|line| line.index >= table.skip.1);
+        table.sure
+            && table.names.len() > 1
+            && rows.any(|row| Cut::Spaced.cells(row.text).len() == table.names.len())
+    };
+    if layout::detect(sample, ended, &spaced).is_some_and(is_aligned) {
+        return Some("its cells seem to be separated by spaces; use --delimiter whitespace".into());
+    }
+    // A table with a column for each year has a header, and then the fault is in a flag.
+    let names = &shape.names;
+    let is_year = |name: &String| name.parse().is_ok_and(|year: u16| (1800..2200).contains(&year));
+    let values = names.iter().filter(|name| is_value(name) && !is_year(name)).count();
+    if names.first().is_some_and(|first| is_value(first)) || 2 * values >= names.len().max(1) {
+        return Some(format!(
+            "it seems to have no header, since line {line} looks like a row of {} cell{}; name \
+             the columns with --names, or describe a log with --regex",
+            names.len(),
+            if names.len() == 1 { "" } else { "s" },
+        ));
+    }
+    let first = lines.first().filter(|_| is_unknown(shape, sample, ended))?;
+    Some(format!(
+        "it is in no known format, and starts {}; describe a log with --regex, as in \
+         --regex '(?<time>\\S+) took (?<ms>\\d+)', or read aligned columns with --delimiter \
+         whitespace and --names",
+        quoted(first.text)
+    ))
+}
+
+/// Whether what was taken for a header is a line of a log, of markup or of binary data.
+fn is_unknown(shape: &Shape, sample: &[u8], ended: bool) -> bool {
+    let lines = layout::lines(sample, ended);
+    let Some(header) = lines.iter().find(|line| Some(line.index + 1) == shape.header) else {
+        return false;
+    };
+    let rows = lines.iter().filter(|line| line.index > header.index);
+    let alike = rows.clone().filter(|row| shape.cut.cells(row.text).len() == shape.names.len());
+    let is_table = shape.names.len() > 1 && 2 * alike.count() >= rows.clone().count();
+    let words = |text| Cut::Spaced.cells(text);
+    let has_time = |text| {
+        let words = words(text);
+        let bare = words.iter().map(|word| word.trim_matches(['[', ']', '(', ')', ',', ':']));
+        words.len() > 2 && bare.take(5).any(|word| word.contains([':', '-', '/']) && is_value(word))
+    };
+    let is_prose = || {
+        let mut all = rows.clone().chain([header]).take(5);
+        all.all(|line| words(line.text).len() > 2 && !is_value(&String::from_utf8_lossy(line.text)))
+    };
+    let is_binary = header.text.iter().any(|byte| byte.is_ascii_control() && *byte != b'\t');
+    let is_markup = header.text.trim_ascii().starts_with(b"<") && !is_table;
+    let is_nested = header.text.starts_with(b"[[");
+    let starts_with_time = shape.names.first().is_some_and(|name| has_time(name.as_bytes()));
+    is_binary || is_markup || is_nested || starts_with_time || !is_table && is_prose()
+}
+
+/// How many lines below the header have no number or time, above a line that has one. They may
+/// well be units.
+pub fn unit_lines(shape: &Shape, sample: &[u8], ended: bool) -> Option<u64> {
+    if !matches!(shape.cut, Cut::Delimited(_) | Cut::Spaced) {
+        return None;
+    }
+    let rows = layout::lines(sample.get(shape.skip.0..)?, ended);
+    let has_value =
+        |row: &layout::Line| shape.cut.cells(row.text).iter().any(|cell| is_value(cell));
+    let count = rows.iter().take(MOST_UNIT_LINES).position(has_value)?;
+    Some(rows[..count].last()?.index + 1)
+}
