@@ -20,6 +20,12 @@ fn backend() -> PyResult<&'static str> {
     Ok(twostack::Backend::current().map_err(error::to_python)?.name())
 }
 
+/// A warning about the text of a duration, if it needs one.
+#[pyfunction]
+fn caution(duration: &str) -> Option<String> {
+    twostack::Duration::caution(duration)
+}
+
 /// Runs the command line, and gives its exit status.
 #[pyfunction]
 fn cli(py: Python<'_>, arguments: Vec<std::ffi::OsString>) -> u8 {
@@ -30,6 +36,7 @@ fn cli(py: Python<'_>, arguments: Vec<std::ffi::OsString>) -> u8 {
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(backend, module)?)?;
+    module.add_function(wrap_pyfunction!(caution, module)?)?;
     module.add_function(wrap_pyfunction!(cli, module)?)?;
     module.add_class::<options::Definition>()?;
     module.add_class::<options::Stat>()?;

@@ -16,8 +16,9 @@ pub(crate) const LONGEST: i128 = 1 << 110;
 /// A length of time: calendar months and days, and a fixed part.
 ///
 /// It parses from a run of numbers with units, such as `30s`, `1h30m` or `1.5s`. The units
-/// `ns us ms s m min h` are fixed lengths. `d w mo y` step on the wall clock where the window has a
+/// `ns us ms s m min h` are fixed lengths. `d w mo q y` step on the wall clock where the window has a
 /// time zone; without one, a day is 24 hours. Letter case is ignored, but a bare `M` is refused.
+/// A unit alone, such as `D`, is one of it.
 ///
 /// ```
 /// use twostack::Duration;
@@ -48,6 +49,21 @@ impl Duration {
         (self.months == 0).then_some(self.days * DAY + self.nanos)
     }
 
+    /// A warning for a text that parses, but that its writer may have meant otherwise.
+    ///
+    /// ```
+    /// use twostack::Duration;
+    ///
+    /// assert!(Duration::caution("3MS").is_some_and(|warning| warning.contains("3mo")));
+    /// assert_eq!(Duration::caution("3ms"), None);
+    /// ```
+    pub fn caution(text: &str) -> Option<String> {
+        let number = text.trim().strip_suffix("MS")?;
+        Some(format!(
+            "{number}MS is read as milliseconds, though pandas means months by it; write {number}mo for months, or {number}ms"
+        ))
+    }
+
     /// The length with each month as 28 days.
     pub(crate) fn nominal_nanos(&self) -> i128 {
         (self.months * 28 + self.days) * DAY + self.nanos
@@ -66,6 +82,7 @@ impl Duration {
                 return Err("M is ambiguous; write m for minutes or mo for months".into());
             }
             "y" => (&mut self.months, 12),
+            "q" => (&mut self.months, 3),
             "mo" => (&mut self.months, 1),
             "w" => (&mut self.days, 7),
             "d" => (&mut self.days, 1),
@@ -79,7 +96,7 @@ impl Duration {
                     } else {
                         format!("unknown unit {unit:?}")
                     };
-                    return Err(format!("{fault}; use ns, us, ms, s, m, min, h, d, w, mo or y"));
+                    return Err(format!("{fault}; use ns, us, ms, s, m, min, h, d, w, mo, q or y"));
                 }
             },
         };
@@ -126,7 +143,9 @@ impl FromStr for Duration {
             let (number, after) = rest.split_at(rest.find(|c| !in_number(c)).unwrap_or(rest.len()));
             let unit;
             (unit, rest) = after.split_at(after.find(in_number).unwrap_or(after.len()));
-            let added = duration.add(number, unit.trim());
+            // A lone MS is pandas' month, and has never been a millisecond.
+            let is_lone = unit == text.trim() && unit != "MS";
+            let added = duration.add(if is_lone { "1" } else { number }, unit.trim());
             added.map_err(|fault| error!(Value, "invalid duration {text:?}: {fault}"))?;
         }
         Ok(if negative { -duration } else { duration })
