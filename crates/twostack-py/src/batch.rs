@@ -3,19 +3,39 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use numpy::PyArray1;
+use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use twostack::ErrorKind;
+use twostack::{ErrorKind, Request};
 
 use crate::aggregate::Functions;
 use crate::arrow::request;
 use crate::column::Column;
-use crate::error::{Fault, catching, items, room_for};
+use crate::error::{Fault, catching, items, or_unwind};
 use crate::options::{Definition, Stat};
 use crate::results;
 
 /// A statistic, its values, and its second column or all its further ones.
-type Job = (Py<Stat>, Py<Column>, Option<Others>);
+type Job<'py> = (Py<Stat>, Values<'py>, Option<Others>);
+
+enum Values<'py> {
+    Column(Py<Column>),
+    /// A NumPy array, for a statistic of one column. Making a `Column` of a short one would take
+    /// longer than the statistic.
+    Floats(PyReadonlyArray1<'py, f64>),
+}
+
+impl<'py> FromPyObject<'_, 'py> for Values<'py> {
+    type Error = PyErr;
+
+    fn extract(values: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        if values.is_exact_instance_of::<Column>() {
+            return Ok(Self::Column(values.extract()?));
+        }
+        let floats: PyReadonlyArray1<'py, f64> = values.extract()?;
+        let is_plain = floats.as_slice().is_ok();
+        Ok(Self::Floats(if is_plain { floats } else { values.call_method0("copy")?.extract()? }))
+    }
+}
 
 #[derive(FromPyObject)]
 enum Others {
@@ -34,10 +54,6 @@ impl Others {
 
 /// The times and the keys of labels.
 type Labels = (Py<Column>, Vec<Py<Column>>);
-
-/// The rows by place; the start, split and end of each result, with -1 for a missing one; and the
-/// fewest values that give a result.
-type Ranges<'py> = (Bound<'py, PyArray1<i64>>, [Bound<'py, PyArray1<i64>>; 3], u64);
 
 /// A window with its times and keys.
 #[pyclass(frozen, module = "twostack._native")]
@@ -83,6 +99,19 @@ impl Signals {
     }
 }
 
+/// Runs `work` without the interpreter's lock. It is given a check for Ctrl-C, to pass to the library.
+pub fn interruptible<T: Send>(
+    py: Python<'_>,
+    work: impl FnOnce(&(dyn Fn() -> bool + Sync)) -> Result<T, Fault> + Send,
+) -> PyResult<T> {
+    let signals = Signals(Mutex::default());
+    let outcome = py.detach(|| work(&|| signals.raised()));
+    match signals.0.into_inner() {
+        Ok((_, Some(exception))) => Err(exception),
+        _ => Ok(outcome?),
+    }
+}
+
 #[pymethods]
 impl Rolling {
     #[new]
@@ -102,25 +131,30 @@ impl Rolling {
     }
 
     /// A result for each job.
-    fn compute(&self, py: Python<'_>, jobs: Vec<Job>, form: &str) -> PyResult<Vec<Py<PyAny>>> {
-        let signals = Signals(Mutex::default());
-        let outputs = py.detach(|| {
-            let mut requests = Vec::with_capacity(jobs.len());
-            for (stat, values, others) in &jobs {
-                let columns = [values].into_iter().chain(others.iter().flat_map(Others::columns));
-                requests.push(request(&stat.get().0, columns.map(|column| &column.get().0))?);
-            }
-            let raised = || signals.raised();
-            let rolling = self.borrowed()?.nulls(results::has_nulls(form)).interrupt(&raised);
-            Ok::<_, Fault>(rolling.compute_all(&requests)?)
-        });
-        if let Ok((_, Some(exception))) = signals.0.into_inner() {
-            return Err(exception);
+    fn compute(&self, py: Python<'_>, jobs: Vec<Job<'_>>, form: &str) -> PyResult<Vec<Py<PyAny>>> {
+        let mut requests = Vec::with_capacity(jobs.len());
+        for (stat, values, others) in &jobs {
+            requests.push(match values {
+                Values::Floats(floats) => Request::new(stat.get().0.clone(), floats.as_slice()?),
+                Values::Column(first) => {
+                    let columns =
+                        [first].into_iter().chain(others.iter().flat_map(Others::columns));
+                    request(&stat.get().0, columns.map(|column| &column.get().0))?
+                }
+            });
         }
-        let convert = |(output, (stat, values, _)): (_, &Job)| {
-            results::to_python(py, output, results::model(&stat.get().0, &values.get().0), form)
+        let outputs = interruptible(py, |raised| {
+            let rolling = self.borrowed()?.nulls(results::has_nulls(form)).interrupt(raised);
+            Ok(rolling.compute_all(&requests)?)
+        })?;
+        let convert = |(output, (stat, values, _)): (_, &Job<'_>)| {
+            let model = match values {
+                Values::Column(values) => results::model(&stat.get().0, &values.get().0),
+                Values::Floats(_) => None,
+            };
+            results::to_python(py, output, model, form)
         };
-        outputs?.into_iter().zip(&jobs).map(convert).collect()
+        outputs.into_iter().zip(&jobs).map(convert).collect()
     }
 
     /// Whether the times never go back within a group. Those that cannot be read are left aside.
@@ -131,21 +165,19 @@ impl Rolling {
         }
     }
 
-    /// The rows of each window over `len` values, or None for bounds that jump about.
-    fn ranges<'py>(&self, py: Python<'py>, len: usize) -> PyResult<Option<Ranges<'py>>> {
-        let Some(found) = py.detach(|| Ok::<_, Fault>(self.borrowed()?.ranges(len)?))? else {
-            return Ok(None);
-        };
-        let edges = |edge: usize| {
-            let mut edges = room_for(found.ranges.len())?;
-            edges.extend(
-                found.ranges.iter().map(|range| range.map_or(-1, |range| range[edge] as i64)),
-            );
-            Ok::<_, Fault>(PyArray1::from_vec(py, edges))
-        };
-        let edges = [edges(0)?, edges(1)?, edges(2)?];
-        let order = found.order.into_iter().map(|row| row as i64).collect();
-        Ok(Some((PyArray1::from_vec(py, order), edges, found.min_periods)))
+    /// Calls `visit(rows, results, ranges, min_periods)` for each run of windows over `len` values,
+    /// with the ranges as one flat array. It gives the number of results, or None for bounds that
+    /// jump about.
+    fn for_each_ranges(&self, len: usize, visit: &Bound<'_, PyAny>) -> PyResult<Option<usize>> {
+        let (py, rolling) = (visit.py(), self.borrowed()?);
+        catching(|| {
+            rolling.for_each_ranges(len, |found| {
+                let [rows, results, ranges] =
+                    [found.rows, found.results, found.ranges.into_flattened()]
+                        .map(|indexes| PyArray1::from_vec(py, indexes));
+                or_unwind(visit.call1((rows, results, ranges, found.min_periods)));
+            })
+        })
     }
 
     /// A user's aggregate of `values`, in which None is missing.

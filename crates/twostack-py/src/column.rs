@@ -15,11 +15,12 @@ use arrow_data::ArrayData;
 use arrow_schema::DataType;
 use numpy::npyffi::_PyArray_GET_ITEM_DATA;
 use numpy::prelude::*;
-use numpy::{PyReadonlyArray1, PyUntypedArray};
+use numpy::{PyArray1, PyReadonlyArray1, PyUntypedArray};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCapsule, PyString};
 use twostack::Type;
+use twostack::Value;
 
 use crate::arrow::{Source, unsupported};
 use crate::error::{Fault, items, room_for};
@@ -156,6 +157,28 @@ impl Column {
             unsafe { (schema.as_ref(), FFI_ArrowArray::from_raw(array.as_ptr())) };
         let data_type = data_type(schema)?;
         Ok(Self(Source::new(&data_type, &[import(array, &data_type)?])?))
+    }
+
+    #[getter]
+    fn zone(&self) -> Option<&str> {
+        self.0.zone.as_deref()
+    }
+
+    /// Whether it holds dates, times or durations.
+    #[getter]
+    fn is_temporal(&self) -> Result<bool, Fault> {
+        Ok(self.0.column()?.kind().unit().is_some())
+    }
+
+    /// The column as times: in nanoseconds, or in their own unit if they are plain numbers.
+    fn times_as_floats<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyArray1<f64>>, Fault> {
+        let column = self.0.column()?;
+        let mut floats = room_for(column.len())?;
+        floats.extend((0..column.len()).map(|row| match column.get(row) {
+            Value::Instant(nanos) | Value::Duration(nanos) => nanos as f64,
+            number => number.to_f64().unwrap_or(f64::NAN),
+        }));
+        Ok(PyArray1::from_vec(py, floats))
     }
 
     fn with_zone(&self, zone: Option<String>) -> Self {

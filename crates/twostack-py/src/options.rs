@@ -97,6 +97,11 @@ impl Definition {
         Ok((distance(reach.back), reach.ahead.map(distance), reach.block))
     }
 
+    /// The options that are not the default.
+    fn settings(&self) -> Vec<(&'static str, String)> {
+        self.window.settings()
+    }
+
     fn __str__(&self) -> String {
         self.window.to_string()
     }
@@ -111,6 +116,12 @@ impl Stat {
     #[new]
     fn new(name: &str, settings: Settings) -> PyResult<Self> {
         Ok(Self(stat(name, &settings)?))
+    }
+
+    /// Whether its result is the position of a row in the input.
+    #[getter]
+    fn gives_position(&self) -> bool {
+        self.0.gives_position()
     }
 
     #[staticmethod]

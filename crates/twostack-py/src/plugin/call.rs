@@ -22,6 +22,7 @@ struct Arguments {
     options: Settings,
     paired: bool,
     timed: bool,
+    sort: bool,
     step: usize,
     threads: Option<usize>,
 }
@@ -49,14 +50,14 @@ impl Call {
     }
 
     fn run(&self, inputs: &[Source]) -> Result<ArrayRef, Fault> {
-        let Arguments { paired, timed, step, threads, .. } = self.arguments;
+        let Arguments { paired, timed, sort, step, threads, .. } = self.arguments;
         let mut inputs = inputs.iter();
         let mut next = |wanted: bool| wanted.then(|| inputs.next().ok_or_else(malformed));
         let values = next(true).ok_or_else(malformed)??;
         let other = next(paired).transpose()?;
         let times = next(timed).transpose()?;
 
-        let rolling = self.definition.rolling(times, inputs)?.nulls(true).step(step);
+        let rolling = self.definition.rolling(times, inputs)?.nulls(true).sort(sort).step(step);
         let rolling = threads.into_iter().fold(rolling, Rolling::threads);
         let mut outputs =
             rolling.compute_all(&[request(&self.stat, [values].into_iter().chain(other))?])?;

@@ -1,27 +1,37 @@
 //! Windows for aggregates that are not built in.
 
 use std::borrow::Borrow;
+use std::ops::Range;
 
 use super::folds;
 use super::grouped::Grouped;
 use super::ranges::Ranges;
 use crate::fold::{Fold, StateSeries};
+use crate::window::RowRange;
 use crate::{Aggregate, Result, Window, memory};
 
-/// The rows of every window, for a caller that folds them itself.
+/// The rows of a run of windows, for a caller that folds them itself.
 ///
-/// Result `i` is of the rows `order[start..end]`, where `ranges[i]` is `[start, split, end]`. To
-/// get the bits of [`Rolling::aggregate`](crate::Rolling::aggregate), fold the rows before `split`
-/// from the newest back, fold the others from the oldest on, and combine the two.
+/// Result `results[i]` is of the rows `rows[start..end]`, where `ranges[i]` is `[start, split, end]`.
+/// To get the bits of [`Rolling::aggregate`](crate::Rolling::aggregate), fold the rows before
+/// `split` from the newest back, fold the others from the oldest on, and combine the two.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RowRanges {
-    /// The input's rows, group by group, with each group's in the order that windows take them.
-    pub order: Vec<usize>,
-    /// The range of each result, or `None` if it is missing whatever its rows.
-    pub ranges: Vec<Option<[usize; 3]>>,
+    /// Rows of the input, group by group, with each group's in the order that windows take them.
+    pub rows: Vec<usize>,
+    /// Which result each window gives.
+    pub results: Vec<usize>,
+    /// The range of each window among `rows`.
+    pub ranges: Vec<[usize; 3]>,
     /// The fewest values that give a result.
     pub min_periods: u64,
+}
+
+/// How many rows a run of windows should cover, if the widest holds `width`: enough for hundreds of
+/// separate folds, unless that is more memory than the windows need anyway.
+fn run_len(width: usize) -> usize {
+    width.saturating_mul(512).clamp(1 << 16, 1 << 19).max(width.saturating_mul(2))
 }
 
 impl Grouped<'_> {
@@ -60,29 +70,63 @@ impl Grouped<'_> {
         outputs.restore(self.step, |place| results[place].take())
     }
 
-    /// See [`Rolling::ranges`](crate::Rolling::ranges).
-    pub(super) fn row_ranges(&self, window: &Window) -> Result<Option<RowRanges>> {
+    /// See [`Rolling::for_each_ranges`](crate::Rolling::for_each_ranges).
+    pub(super) fn for_each_ranges(
+        &self,
+        window: &Window,
+        visit: &mut dyn FnMut(RowRanges),
+    ) -> Result<Option<usize>> {
         let (shape, indexes, outputs) = (window.shape()?, self.layout.indexes()?, self.outputs());
         let ranges = self.ranges(window, &shape)?;
         if ranges.jumps() {
             return Ok(None);
         }
-        let (wanted, mut found) = (self.wanted(&ranges)?, memory::with_capacity(outputs.len)?);
+        let (wanted, output_indexes) = (self.wanted(&ranges)?, outputs.indexes()?);
+        let (rows, kept) = (outputs.rows.max(1), outputs.rows.div_ceil(self.step));
+        let mut flush = |run: &mut Vec<(usize, RowRange)>, places: Range<i64>| {
+            let relative = |&(_, range): &(usize, RowRange)| {
+                [range.start, range.split, range.end].map(|edge| (edge - places.start) as usize)
+            };
+            let result = |&(place, _): &(usize, RowRange)| {
+                let index = output_indexes.at(place);
+                index / rows * kept + index % rows / self.step
+            };
+            let covered = places.start as usize..places.end as usize;
+            let found = RowRanges {
+                rows: memory::collect(covered.map(|place| indexes.at(place)))?,
+                results: memory::collect(run.iter().map(result))?,
+                ranges: memory::collect(run.iter().map(relative))?,
+                min_periods: window.least(),
+            };
+            *run = Vec::new();
+            visit(found);
+            Ok(())
+        };
+        let (mut run, mut places, mut width) = (Vec::new(), 0..0, 0);
         self.workers.alone(|pulse| {
             ranges.walk(0..outputs.len, false, pulse, &mut |batch| {
-                found.extend_from_slice(batch.ranges);
+                for (place, &range) in (batch.first as usize..).zip(batch.ranges) {
+                    if !wanted[place % rows] {
+                        continue;
+                    }
+                    let joined = places.start.min(range.start)..places.end.max(range.end);
+                    let len = run.len().max((joined.end - joined.start) as usize);
+                    width = width.max(range.len());
+                    if !run.is_empty() && len > run_len(width) {
+                        flush(&mut run, places.clone())?;
+                        width = range.len();
+                    }
+                    places = if run.is_empty() { range.start..range.end } else { joined };
+                    memory::reserve(&mut run, 1)?;
+                    run.push((place, range));
+                }
                 Ok(())
             })
         })?;
-        let range = |place: usize| {
-            let range = Some(found[place]).filter(|_| wanted[place % outputs.rows])?;
-            Some([range.start, range.split, range.end].map(|edge| edge as usize))
-        };
-        Ok(Some(RowRanges {
-            order: memory::collect((0..self.layout.len).map(|place| indexes.at(place)))?,
-            ranges: outputs.restore(self.step, range)?,
-            min_periods: window.least(),
-        }))
+        if !run.is_empty() {
+            flush(&mut run, places)?;
+        }
+        Ok(Some(outputs.len / rows * kept))
     }
 
     /// Whether each output of a series is kept by the step, and not blank.

@@ -157,9 +157,15 @@ impl<'a> Rolling<'a> {
         self.group(len)?.aggregate(&self.window, aggregate, value)
     }
 
-    /// The rows of each window over `len` values, or `None` for explicit bounds that jump about.
-    pub fn ranges(&self, len: usize) -> Result<Option<RowRanges>> {
-        self.group(len)?.row_ranges(&self.window)
+    /// Calls `visit` with the rows of each window over `len` values, a run of windows at a time, and
+    /// returns the number of results. Those that it is not given are missing. For explicit bounds
+    /// that jump about it does nothing, and returns `None`.
+    pub fn for_each_ranges(
+        &self,
+        len: usize,
+        mut visit: impl FnMut(RowRanges),
+    ) -> Result<Option<usize>> {
+        self.group(len)?.for_each_ranges(&self.window, &mut visit)
     }
 
     /// Whether the times never go back within a group, leaving missing ones aside. Row windows take

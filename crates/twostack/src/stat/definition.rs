@@ -56,6 +56,11 @@ impl Stat {
         self.entry.yields == Yields::Count
     }
 
+    /// Whether its result is the position of a row in the input, as that of `argmax` is.
+    pub fn gives_position(&self) -> bool {
+        self.yields() == Yields::Position
+    }
+
     /// Sets an option from text, such as `ddof` to `"0"`. The error for an unknown option names
     /// those that the statistic takes.
     pub fn set(mut self, option: &str, value: &str) -> Result<Self> {
