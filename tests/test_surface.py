@@ -46,12 +46,16 @@ METHODS = {
 }
 CALLS = {
     "rolling": (
-        "(data, window, *, times=None, by=None, min_periods=None, closed='right', ties='row', "
-        "center=False, offset=0, step=1, first_row=0, nan_policy='omit', tz=None, axis=-1, "
+        "(data, window, *, times=None, by=None, at=None, sort=False, min_periods=None, "
+        "closed='right', ties='row', "
+        "center=False, offset=0, step=1, first_row=0, nan_policy='omit', tz=None, "
+        "warm_up=False, prevailing=False, axis=-1, "
         "dim=None, threads=None)"
     ),
     "backend": "()",
-    "Aggregate": "(*, empty, unit=identity, combine, finalize=identity, dtype=None, vectorized=False)",
+    "Aggregate": (
+        "(*, empty, unit=identity, combine, finalize=identity, dtype=None, vectorized=False)"
+    ),
     "Span": "(length)",
     "Bounds": "(start, end)",
     "Window": "(aggregate, window, *, lateness=None, **options)",

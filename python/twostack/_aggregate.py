@@ -1,6 +1,6 @@
 """A user's own aggregate, and the choice of a built-in one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -128,6 +128,24 @@ def _setting(option: tuple[str, object]) -> tuple[str, str]:
 
 def builtin(name: str, options: Mapping[str, object]) -> Builtin:
     return Builtin(name, tuple(map(_setting, options.items())))
+
+
+_COMPILED: dict[Hashable, _native.Stat] = {}
+_MOST_COMPILED = 256
+
+
+def compiled(name: str, options: Mapping[str, Any]) -> _native.Stat:
+    """The native statistic. Those in use are kept, since reading options outlasts a short call."""
+    key: Hashable = name
+    for option, value in options.items():
+        if type(value) not in (int, bool, str):
+            return builtin(name, options).native()
+        key = key, option, value, type(value)
+    if (found := _COMPILED.get(key)) is None:
+        if len(_COMPILED) >= _MOST_COMPILED:
+            _COMPILED.clear()
+        found = _COMPILED[key] = builtin(name, options).native()
+    return found
 
 
 def statistic(aggregate: object, options: Mapping[str, object] | None = None) -> Statistic:

@@ -82,6 +82,23 @@ def key(data: Any) -> _native.Column:
     return column(data, "by")
 
 
+def matched_keys(events: Any, labels: Any) -> tuple[_native.Column, _native.Column]:
+    """One key of two tables. Each table has codes of its own, so these are the values."""
+    return key_values(events), key_values(labels)
+
+
+def key_values(data: Any) -> _native.Column:
+    """A key that must equal those of another table."""
+    if library(data) == "pandas":
+        import pandas as pd
+
+        if isinstance(dtype := getattr(data, "dtype", None), pd.PeriodDtype):
+            return column(data, "times")
+        if isinstance(dtype, pd.IntervalDtype):
+            data = data.astype(str)
+    return column(data, "by")
+
+
 def unlabelled(data: Any) -> Any:
     """The values of an xarray DataArray, whose Arrow export is a table; anything else as it is."""
     if library(data) != "xarray" or not hasattr(data, "dtype"):
@@ -139,9 +156,6 @@ def flat(
         array = array.astype(array.dtype.newbyteorder("="))
     if kind in "Mm":
         array, unit = _ticks(array, name)
-        # Among the times of a window the library finds NaT itself, in a pass that it makes anyway.
-        if name != "times" and array.size and array.min() == (nat := np.iinfo(np.int64).min):
-            mask = array == nat if mask is None else mask | (array == nat)
     return _native.Column(
         array.ravel(), None if mask is None else mask.ravel().view(np.uint8), unit, kind == "m"
     )
@@ -173,6 +187,8 @@ def _from_arrow(producer: Any, name: str) -> _native.Column:
 def _from_objects(items: list[Any], name: str, omit_nan: bool) -> _native.Column:
     if (texts := _native.Column.texts(items, _scalars.is_missing)) is not None:
         return texts
+    if (decimals := _objects.decimals(items, name)) is not None:
+        return _native.Column.decimals(*decimals)
     array, mask, zone = _objects.typed(items, name, omit_nan)
     return flat(array, name, mask=mask).with_zone(zone)
 
@@ -186,6 +202,8 @@ def _from_pandas(data: Any, name: str, omit_nan: bool) -> _native.Column:
     array = getattr(data, "array", data)
     if isinstance(array, pd.arrays.ArrowExtensionArray):
         return _from_arrow(array.__arrow_array__(), name)
+    if isinstance(dtype, pd.PeriodDtype) and name == "times":
+        return flat(np.asarray(array.to_timestamp()), name)
     if isinstance(dtype, pd.DatetimeTZDtype):
         return flat(np.asarray(array.tz_convert(None)), name).with_zone(_scalars.zone(dtype.tz))
     if isinstance(dtype, pd.CategoricalDtype):

@@ -6,9 +6,13 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import numpy as np
+
 from . import _columns, _native, _own
 from ._aggregate import Builtin, Statistic
-from ._options import Options
+from ._options import Bounds, Options, warn
+
+_FLOAT64 = np.dtype(np.float64)
 
 Form: TypeAlias = Literal["numpy", "masked", "arrow"]
 """An array with NaN for missing; an array and a mask of its nulls; or an Arrow producer."""
@@ -37,6 +41,15 @@ class Call(NamedTuple):
     tasks: Sequence[Task]
     single: bool
     """Whether the one task's result is wanted bare, not in a dict or a frame of results."""
+    at: Any = None
+    """The labels: a `tables.Table`, or `Labels` once their columns have been found."""
+
+
+class Labels(NamedTuple):
+    """The times and keys to give results at."""
+
+    times: Any
+    keys: list[Any]
 
 
 class Job(NamedTuple):
@@ -69,13 +82,21 @@ class Lone(NamedTuple):
 
     options: Options
     definition: _native.Definition
-    statistic: Builtin
 
-    def run(self, values: Any, form: Form) -> Any:
-        options, definition, statistic = self
-        column = _columns.column(values, "the data", options.nan_policy == "omit")
-        rolling = _native.Rolling(definition, None, [], None, options.step, options.threads)
-        return rolling.compute([(statistic.native(), column, None)], form)[0]
+    def run(self, statistic: _native.Stat, values: Any, form: Form) -> Any:
+        options, definition = self
+        # The native module reads an array of float64 itself.
+        if type(values) is not np.ndarray or values.dtype is not _FLOAT64:
+            values = _columns.column(values, "the data", options.nan_policy == "omit")
+        rolling = _native.Rolling(definition, None, (), None, options.step, options.threads)
+        return rolling.compute(((statistic, values, None),), form)[0]
+
+
+def _key_columns(keys: Sequence[Any], at: Labels | None) -> list[tuple[Any, Any]]:
+    """Each key of the data and of the labels, in a form in which they compare."""
+    if at is None:
+        return [(_columns.key(key), None) for key in keys]
+    return [_columns.matched_keys(*pair) for pair in zip(keys, at.keys, strict=True)]
 
 
 def run(
@@ -85,12 +106,16 @@ def run(
     times: Any = None,
     by: Sequence[Any] = (),
     series_len: int | None = None,
+    at: Labels | None = None,
 ) -> list[Any]:
-    """A result for each job: in `form` for a built-in statistic, and a list for an Aggregate."""
+    """A result for each job: in `form` for a built-in, and `_own.Results` for an Aggregate."""
     times = None if times is None else _columns.column(times, "times")
-    keys, omit_nan = [_columns.key(key) for key in by], options.nan_policy == "omit"
+    keys, omit_nan = _key_columns(by, at), options.nan_policy == "omit"
+    labels = at and (_columns.column(at.times, "times"), [key for _, key in keys])
+    definition = options.definition()
     rolling = _native.Rolling(
-        options.definition(), times, keys, series_len, options.step, options.threads
+        *(definition, times, [key for key, _ in keys], series_len),
+        *(options.step, options.threads, options.sort, labels),
     )
     # Jobs that read one object share one column, so that the library reads it once.
     columns: dict[int, _native.Column] = {}
@@ -110,12 +135,19 @@ def run(
         if isinstance(statistic, Builtin)
     ]
     computed = rolling.compute(requests, form)
+    is_bounds = isinstance(options.window, Bounds)
+    ignores_times = not (options.sort or at or definition.uses_times or is_bounds)
+    if times is not None and ignores_times and not rolling.is_sorted():
+        warn(
+            "times go back, but this window takes the rows in the order that they have; "
+            "pass sort=True to take them in order of time, or leave times out"
+        )
     if len(computed) == len(jobs):
         return computed
     builtin = iter(computed)
     return [
         next(builtin)
         if isinstance(job.statistic, Builtin)
-        else rolling.aggregate(job.statistic, _own.values(job.values, omit_nan))
+        else _own.run(rolling, job.statistic, job.values, omit_nan)
         for job in jobs
     ]

@@ -42,11 +42,15 @@ class _WindowKeywords(TypedDict, total=False):
     first_row: int
     nan_policy: NanPolicy
     tz: str | dt.tzinfo | None
+    warm_up: bool
+    prevailing: bool
 
 
 class Keywords(_WindowKeywords, total=False):
     times: Any
     by: Any
+    at: Any
+    sort: bool
     step: int
     axis: int
     dim: Hashable

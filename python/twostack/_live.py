@@ -21,6 +21,8 @@ _ELSEWHERE = {
     "by": "use ts.KeyedWindow",
     "axis": "it takes one series",
     "dim": "it takes one series",
+    "sort": "give it rows in order of time, or a lateness",
+    "at": "use eval",
     "threads": "set TWOSTACK_THREADS to limit extend",
 }
 """The options of `ts.rolling` that a live window lacks, and what to do without them."""

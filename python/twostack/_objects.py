@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import numbers
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from . import _scalars
 
 EXACT = 2**53
 """Every integer up to this size is a float64."""
+_MOST_DIGITS = 38
 
 
 class Typed(NamedTuple):
@@ -44,7 +46,8 @@ def typed(items: list[Any], name: str, omit_nan: bool) -> Typed:
         ticks = [count // size for count in nanos]
         if max(map(abs, ticks)) >= 2**63:
             raise OverflowError(f"integer overflow: {name} does not fit in 64 bits of {unit}")
-        return filled(ticks, f"datetime64[{unit}]", _scalars.zone(present[0]))
+        kind = "M" if families == {"times"} else "m"
+        return filled(ticks, f"{kind}8[{unit}]", _scalars.zone(present[0]))
     if families - {"numbers"}:
         raise _mixed(items, name)
     if kinds and kinds <= {bool, np.bool_}:
@@ -64,6 +67,36 @@ def typed(items: list[Any], name: str, omit_nan: bool) -> Typed:
             "neighbours; use only integers, or text"
         )
     return filled(present, "float64")
+
+
+def decimals(items: list[Any], name: str) -> tuple[list[int | None], int] | None:
+    """The digits and the scale of a list of decimals, and perhaps integers; otherwise None."""
+    kinds = set(map(type, items))
+    if Decimal not in kinds:
+        return None
+    present = {
+        row: item
+        for row, item in enumerate(items)
+        if not (_scalars.is_missing(item) or (type(item) is Decimal and item.is_nan()))
+    }
+    for row, item in present.items():
+        if not (type(item) is int or (type(item) is Decimal and item.is_finite())):
+            raise TypeError(
+                f"row {row} of {name} is {item!r}, among decimals; convert them all to floats"
+            )
+    exact = {row: Decimal(item) for row, item in present.items()}
+    scale = max([0, *(-int(item.as_tuple().exponent) for item in exact.values())])
+    whole = max([0, *(item.adjusted() + 1 for item in exact.values() if item)])
+    if whole + scale > _MOST_DIGITS:
+        raise OverflowError(
+            f"{name} needs {whole + scale} digits, and decimals have at most {_MOST_DIGITS}; "
+            "round them, or convert them to floats"
+        )
+    digits: list[int | None] = [None] * len(items)
+    for row, item in exact.items():
+        numerator, denominator = item.as_integer_ratio()
+        digits[row] = numerator * 10**scale // denominator
+    return digits, scale
 
 
 def is_large(item: Any) -> bool:

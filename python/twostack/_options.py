@@ -1,8 +1,10 @@
 """The options of a window, as the settings that the native module reads."""
 
 import datetime as dt
+import sys
+import warnings
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -39,12 +41,47 @@ class Bounds:
     end: ArrayLike
 
 
-Duration: TypeAlias = str | dt.timedelta | np.timedelta64
+class _Offset(Protocol):
+    """One of pandas' offsets."""
+
+    def rollforward(self, time: Any, /) -> Any: ...
+
+
+Duration: TypeAlias = str | dt.timedelta | np.timedelta64 | _Offset
 Length: TypeAlias = int | np.integer[Any] | Duration | Span
 Closed: TypeAlias = Literal["right", "left", "both", "neither", "none"]
 Ties: TypeAlias = Literal["row", "include"]
 Interpolation: TypeAlias = Literal["linear", "lower", "higher", "midpoint", "nearest"]
 NanPolicy: TypeAlias = Literal["omit", "propagate"]
+
+
+_OFFSET_UNITS = {
+    "years": "y",
+    "months": "mo",
+    "weeks": "w",
+    "days": "d",
+    "hours": "h",
+    "minutes": "m",
+    "seconds": "s",
+    "milliseconds": "ms",
+    "microseconds": "us",
+    "nanoseconds": "ns",
+}
+
+
+def warn(message: str) -> None:
+    """Warns at the line that called into this package."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("twostack._"):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, stacklevel=level)
+
+
+def caution(*lengths: object) -> None:
+    """Warns of each duration that may not mean what its writer thinks."""
+    for text in lengths:
+        if isinstance(text, str) and (message := _native.caution(text)):
+            warn(message)
 
 
 def integer(name: str, value: object) -> int:
@@ -75,10 +112,39 @@ def word(name: str, value: object) -> str:
     return value
 
 
+def _is_offset(value: object) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, pandas.offsets.BaseOffset)
+
+
+def _offset(name: str, offset: Any) -> str:
+    """One of pandas' offsets as a duration, if it is a length and not a date to move to."""
+    offsets, kind = sys.modules["pandas"].offsets, type(offset)
+    if kind is not offsets.Day and isinstance(offset, offsets.Tick):
+        parts = {"nanoseconds": offset.nanos}
+    elif kind is offsets.Week and offset.weekday is None:
+        parts = {"weeks": offset.n}
+    elif kind in (offsets.Day, offsets.DateOffset) and not offset.normalize:
+        parts = {unit: count * offset.n for unit, count in (offset.kwds or {"days": 1}).items()}
+    else:
+        parts = {}
+    if not parts or not set(parts) <= set(_OFFSET_UNITS):
+        raise ValueError(
+            f"{name} is {offset!r}, which moves to a date and has no length; "
+            "use a duration such as '5d', '1w', '1mo' or '1q'"
+        )
+    if min(parts.values()) < 0 < max(parts.values()):
+        raise ValueError(f"{name} is {offset!r}, which goes both ways; give its parts one sign")
+    text = "".join(f"{abs(count)}{_OFFSET_UNITS[unit]}" for unit, count in parts.items())
+    return f"-{text}" if min(parts.values()) < 0 else text
+
+
 def duration(name: str, value: object) -> str:
     """A duration as text. A timedelta has only fixed units, whatever its days."""
     if isinstance(value, str):
         return value
+    if _is_offset(value):
+        return _offset(name, value)
     if not isinstance(value, dt.timedelta | np.timedelta64):
         raise TypeError(f"{name} is {value!r}; use a duration such as '30s', or a timedelta")
     nanos = _scalars.nanoseconds(value)
@@ -94,6 +160,8 @@ def length(name: str, value: object) -> tuple[str, str]:
         return "rows", str(value)
     if isinstance(value, Span):
         return "span", repr(float(value.length))
+    if _is_offset(value):
+        return "duration", _offset(name, value)
     raise TypeError(
         f"{name} is {value!r}; use an integer for rows, a duration such as '30s', "
         "or ts.Span for a distance along numeric times"
@@ -125,9 +193,12 @@ class Options(NamedTuple):
     first_row: int = 0
     nan_policy: NanPolicy = "omit"
     tz: str | dt.tzinfo | None = None
+    warm_up: bool = False
+    prevailing: bool = False
     step: int = 1
     threads: int | None = None
-    """`step` and `threads` are no part of the definition, and `ts.rolling` has checked them."""
+    sort: bool = False
+    """`step`, `threads` and `sort` are no part of the definition. `ts.rolling` checks them."""
 
     def settings(self) -> list[tuple[str, str]]:
         """The options that are not the default, in the order in which they apply."""
@@ -152,7 +223,15 @@ class Options(NamedTuple):
         if self.tz is not None:
             zone = _scalars.zone(self.tz) if isinstance(self.tz, dt.tzinfo) else self.tz
             settings.append(("tz", word("tz", zone)))
+        if self.warm_up is not False and flag("warm_up", self.warm_up):
+            settings.append(("warm_up", "true"))
+        if self.prevailing is not False and flag("prevailing", self.prevailing):
+            settings.append(("prevailing", "true"))
         return settings
+
+    def wants_times(self) -> bool:
+        """Whether times change the results, where there are any."""
+        return self.sort or self.definition().uses_times
 
     def definition(self) -> _native.Definition:
         """The native window."""

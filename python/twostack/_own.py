@@ -6,15 +6,19 @@ import datetime as dt
 import numbers
 import reprlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _scalars
+from . import _columns, _native, _scalars, _scans
 from ._aggregate import Aggregate
+from ._states import Values, values_of, widened
 
 _TO_LIST = ("to_pylist", "to_list", "tolist")
+
+Results: TypeAlias = "list[Any] | np.ma.MaskedArray[Any, Any]"
+"""Python objects with None for missing; or numbers that a vectorized aggregate gave."""
 
 
 def series(data: Any) -> Any:
@@ -41,10 +45,84 @@ def values(data: Any, omit_nan: bool) -> list[Any]:
     return [None if _scalars.is_missing(item, omit_nan) else item for item in items]
 
 
-def with_mask(aggregate: Aggregate, results: list[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+def run(rolling: _native.Rolling, aggregate: Aggregate, data: Any, omit_nan: bool) -> Results:
+    """The aggregate of each window over the column `data`."""
+    results = _run_on_arrays(rolling, aggregate, data, omit_nan) if aggregate.vectorized else None
+    return rolling.aggregate(aggregate, values(data, omit_nan)) if results is None else results
+
+
+def _run_on_arrays(
+    rolling: _native.Rolling, aggregate: Aggregate, data: Any, omit_nan: bool
+) -> Results | None:
+    functions, column = aggregate._on_arrays(), _sliceable(data)
+    found: list[tuple[NDArray[Any], NDArray[Any]]] = []
+
+    def visit(rows: NDArray[Any], places: NDArray[Any], ranges: NDArray[Any], least: int) -> None:
+        present, is_present = _present(column[rows], omit_nan)
+        edges = ranges.view(np.intp).reshape(-1, 3)
+        if not is_present.all():
+            # Missing values are dropped, and the edges then count only the others.
+            edges = np.concatenate([[0], np.cumsum(is_present)])[edges]
+        is_enough = edges[:, 2] - edges[:, 0] >= least
+        start, split, end = (edge[is_enough] for edge in edges.T)
+        if len(places := places[is_enough]):
+            units = functions.unit(present) if is_present.any() else functions.empty(0)
+            runs = _scans.results(functions, units, start, split, end)
+            found.extend((places[some], results) for some, results in runs)
+
+    if (count := rolling.for_each_ranges(len(column), visit)) is None:
+        return None
+    dtype = np.result_type(*{results.dtype for _, results in found} or [float])
+    array = np.ma.MaskedArray(np.zeros(count, dtype), np.ones(count, bool))
+    while found:
+        places, results = found.pop()
+        array[places] = results
+    wanted = np.dtype(float if aggregate.dtype is None else aggregate.dtype)
+    return array if dtype.kind in "biuf" and wanted.kind in "biuf" else values(array, False)
+
+
+def _sliceable(data: Any) -> NDArray[Any]:
+    """A column as a flat array, masked at its nulls. All but plain numbers stay as objects."""
+    if isinstance(data, np.ndarray):
+        return data.reshape(-1)
+    if isinstance(getattr(data, "dtype", None), np.dtype):
+        return np.asarray(data)
+    package = _columns.library(data)
+    if package == "pandas" and data.dtype.kind in "biuf":
+        is_null, numbers = np.asarray(data.isna()), data.dropna().to_numpy()
+    elif package == "polars" and (data.dtype.is_integer() or data.dtype.is_float()):
+        is_null, numbers = data.is_null().to_numpy(), data.drop_nulls().to_numpy()
+    elif package == "pyarrow" and str(data.type).startswith(("int", "uint", "float", "double")):
+        is_null, numbers = np.asarray(data.is_null()), np.asarray(data.drop_null())
+    else:
+        items = values(data, False)
+        return np.fromiter(items, dtype=object, count=len(items))
+    if not is_null.any():
+        return np.asarray(numbers)
+    array = np.zeros(len(is_null), numbers.dtype)
+    array[~is_null] = numbers
+    return np.ma.MaskedArray(array, is_null)
+
+
+def _present(array: NDArray[Any], omit_nan: bool) -> tuple[Values, NDArray[np.bool_]]:
+    """The values that are not missing, and which those are."""
+    if array.dtype == object:
+        items = values(array, omit_nan)
+        is_present = np.array([item is not None for item in items], dtype=bool)
+        return values_of([item for item in items if item is not None]), is_present
+    is_present, array = ~np.ma.getmaskarray(array), np.ma.getdata(array)
+    if array.dtype.kind in "Mm" or (array.dtype.kind == "f" and omit_nan):
+        is_present &= array == array
+    return widened(array if is_present.all() else array[is_present]), is_present
+
+
+def with_mask(aggregate: Aggregate, results: Results) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     """The results, and which are missing. Those are NaN, NaT or None where the type has one."""
-    mask = np.array([item is None for item in results], dtype=bool)
-    present = _typed([item for item in results if item is not None], aggregate.dtype)
+    if isinstance(results, list):
+        mask = np.array([item is None for item in results], dtype=bool)
+        present = _typed([item for item in results if item is not None], aggregate.dtype)
+    else:
+        mask, present = np.ma.getmaskarray(results), _cast(results.compressed(), aggregate.dtype)
     array = np.zeros(len(results), present.dtype)
     array[~mask] = present
     if present.dtype.kind in "fMmO":
@@ -52,11 +130,11 @@ def with_mask(aggregate: Aggregate, results: list[Any]) -> tuple[NDArray[Any], N
     return array, mask
 
 
-def to_masked_array(aggregate: Aggregate, results: list[Any]) -> NDArray[Any]:
+def to_masked_array(aggregate: Aggregate, results: Results) -> NDArray[Any]:
     return np.ma.MaskedArray(*with_mask(aggregate, results))
 
 
-def to_array(aggregate: Aggregate, results: list[Any]) -> NDArray[Any]:
+def to_array(aggregate: Aggregate, results: Results) -> NDArray[Any]:
     return without_nulls(*with_mask(aggregate, results))
 
 
@@ -81,6 +159,15 @@ def check_lazy(aggregate: Aggregate, is_object: bool) -> None:
             "the aggregate's results are not numbers, and a lazy result needs its type in advance; "
             "give the ts.Aggregate a dtype"
         )
+
+
+def _cast(numbers: NDArray[Any], given: Any) -> NDArray[Any]:
+    with np.errstate(invalid="ignore"):
+        array = numbers.astype(np.float64 if given is None else given, copy=False)
+    if array.dtype.kind in "iub" and (changed := array != numbers).any():
+        # This refuses it.
+        _typed(numbers[changed][:1].tolist(), given)
+    return array
 
 
 def _typed(results: list[Any], given: Any) -> NDArray[Any]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeAlias, TypeVar, overload
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, NoReturn, TypeAlias, TypeVar, overload
 
 import numpy as np
 
 from . import _containers, _engine, _native
-from ._aggregate import Aggregate, Builtin, builtin, statistic
+from ._aggregate import Aggregate, Builtin, builtin, compiled, statistic
 from ._engine import Call, Lone, Task
 from ._options import (
     Bounds,
@@ -19,6 +20,8 @@ from ._options import (
     NanPolicy,
     Options,
     Ties,
+    caution,
+    flag,
     integer,
     positive,
 )
@@ -31,6 +34,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _Window: TypeAlias = Length | Bounds | None
+# Looked up once, for the sake of short calls. Python has one object for each small integer.
+_ARRAY, _ZERO, _ONE, _new = np.ndarray, 0, 1, object.__new__
 
 
 @overload
@@ -53,6 +58,8 @@ def rolling(
     *,
     times: Any = None,
     by: Any = None,
+    at: Any = None,
+    sort: bool = False,
     min_periods: int | None = None,
     closed: Closed = "right",
     ties: Ties = "row",
@@ -62,6 +69,8 @@ def rolling(
     first_row: int = 0,
     nan_policy: NanPolicy = "omit",
     tz: str | dt.tzinfo | None = None,
+    warm_up: bool = False,
+    prevailing: bool = False,
     axis: int = -1,
     dim: Hashable = None,
     threads: int | None = None,
@@ -70,11 +79,14 @@ def rolling(
 
     Args:
         data: An array, a list, or an object of pandas, Polars, Arrow, xarray or Dask.
-        window: A number of rows; a duration such as "30s" or a timedelta; a `Span` along numeric
-            times; `Bounds` for each row; or None for all rows so far.
+        window: A number of rows; a duration such as "30s", a timedelta or one of pandas' offsets;
+            a `Span` along numeric times; `Bounds` for each row; or None for all rows so far.
         times: The time of each row, sorted within each group. In a table, a column's name. The
             default is a pandas DatetimeIndex, or xarray's time coordinate of `dim`.
         by: One key or a list of them; in a table, names too. Results stay in the input's order.
+        at: Labels to give the results at, in place of the rows: a table with the same time and
+            key columns or, without `by`, a column of times. It need not be sorted.
+        sort: Whether to take each group's rows in order of time. Results stay in the input's order.
         min_periods: The fewest non-missing values that give a result. The default is the whole of
             a row window, and otherwise 1.
         closed: Which ends belong to the window.
@@ -85,6 +97,8 @@ def rolling(
         first_row: The position of the first row in a longer series, to get that series' bits.
         nan_policy: With "omit", NaN is missing. With "propagate", it makes its windows NaN.
         tz: The zone for the units d, w, mo and y. The default is the zone of `times`.
+        warm_up: Whether a result is missing while its duration window starts before the first row.
+        prevailing: Whether a duration window also holds the last row before it.
         axis: The axis of an array to roll along.
         dim: The dimension of an xarray object to roll along.
         threads: The most threads to use. The default is TWOSTACK_THREADS, or every core.
@@ -114,30 +128,67 @@ def rolling(
     >>> ts.rolling(da.arange(5, chunks=1), 3).sum().compute()
     array([nan, nan,  3.,  6.,  9.])
     """
-    if type(step) is not int or step != 1:
-        step = positive("step", step)
-    if threads is not None:
-        threads = positive("threads", threads)
-    if type(axis) is not int:
-        axis = integer("axis", axis)
-    options = Options(
-        window, min_periods, closed, ties, center, offset, first_row, nan_policy, tz, step, threads
-    )
-    made: Rolling[Any] = object.__new__(Rolling)
-    # Making the definition now reports a bad option at the line that has it.
-    made._definition = options.definition()
-    made._arguments = options, times, by, axis, dim
-    made._data = _containers.hold(data)
+    made: Rolling[Any] = _new(Rolling)
+    # On a short array, checking the options would take longer than the statistic.
+    if (
+        type(window) is int
+        and times is by is at is tz is dim is None
+        and sort is center is warm_up is prevailing is False
+        and offset is first_row is _ZERO
+        and step is _ONE
+        and closed == "right"
+        and ties == "row"
+        and nan_policy == "omit"
+        and (min_periods is None or type(min_periods) is int)
+        and (threads is None or type(threads) is int)
+        and type(axis) is int
+    ):
+        made._setup = _plain(window, min_periods, threads, axis)
+    else:
+        options = Options(
+            *(window, min_periods, closed, ties, center, offset, first_row, nan_policy, tz),
+            *(warm_up, prevailing, step, threads, sort),
+        )
+        made._setup = _setup(options, times, by, axis, dim, at)
+        caution(window, offset)
+    made._data = data if type(data) is _ARRAY else _containers.hold(data)
     return made
+
+
+class _Setup(NamedTuple):
+    """The checked arguments of `ts.rolling`, but for the data."""
+
+    call: Call
+    definition: _native.Definition
+    lone: Lone | None
+    """How to run one statistic of one series, if there are no other columns to read."""
+
+
+def _setup(options: Options, times: Any, by: Any, axis: int, dim: Hashable, at: Any) -> _Setup:
+    options = options._replace(
+        step=positive("step", options.step),
+        threads=None if options.threads is None else positive("threads", options.threads),
+        sort=flag("sort", options.sort),
+    )
+    # Making the definition now reports a bad option at the line that has it.
+    definition, axis = options.definition(), integer("axis", axis)
+    is_lone = times is by is dim is at is None and axis in (-1, 0) and not options.sort
+    labels = None if at is None else _containers.table(at)
+    call = Call(options, times, by, axis, dim, (), True, labels)
+    return _Setup(call, definition, Lone(options, definition) if is_lone else None)
+
+
+@lru_cache(maxsize=256)
+def _plain(rows: int, min_periods: int | None, threads: int | None, axis: int) -> _Setup:
+    return _setup(Options(rows, min_periods, threads=threads), None, None, axis, None, None)
 
 
 class Rolling(Generic[T]):
     """A window over data, made by `ts.rolling`. Each method gives a result for every row."""
 
-    __slots__ = ("_arguments", "_data", "_definition")
-    _arguments: tuple[Options, Any, Any, int, Hashable]
+    __slots__ = ("_data", "_setup")
     _data: Any
-    _definition: _native.Definition
+    _setup: _Setup
 
     def __init__(self, *_: object, **__: object) -> None:
         raise TypeError("a Rolling is made by ts.rolling(data, window)")
@@ -146,19 +197,19 @@ class Rolling(Generic[T]):
         raise TypeError("a Rolling cannot be pickled; save its results, or use a ts.Window")
 
     def __repr__(self) -> str:
-        grouped = "" if self._arguments[2] is None else ", by group"
-        return f"<twostack.Rolling over {type(self._data).__name__}: {self._definition}{grouped}>"
+        call, definition, _ = self._setup
+        grouped = "" if call.by is None else ", by group"
+        return f"<twostack.Rolling over {type(self._data).__name__}: {definition}{grouped}>"
 
     def _run(self, tasks: Sequence[Task], single: bool) -> Any:
-        return _containers.run(self._data, Call(*self._arguments, tasks, single))
+        return _containers.run(self._data, self._setup.call._replace(tasks=tasks, single=single))
 
     def _one(self, name: str, other: Any = None, **options: object) -> T:
-        chosen = builtin(name, options) if options else Builtin(name)
-        window, times, by, axis, dim = self._arguments
-        result: Any = None
-        if times is by is other is dim is None and axis == -1:
-            result = _containers.run_lone(self._data, Lone(window, self._definition, chosen))
-        found: T = self._run((Task(name, chosen, other),), True) if result is None else result
+        found: T | None = None
+        if other is None and (lone := self._setup.lone) is not None:
+            found = _containers.run_lone(self._data, lone, compiled(name, options))
+        if found is None:
+            found = self._run((Task(name, builtin(name, options), other),), True)
         return found
 
     def _quantiles(self, name: str, q: Any, **options: object) -> Any:

@@ -82,6 +82,8 @@ def time(item: Any) -> tuple[int | float, bool]:
             return item.value, True
         except OverflowError:
             return nanoseconds(item.to_datetime64()), True
+    if pandas is not None and type(item) is pandas.Period:
+        return time(item.start_time)
     if is_missing(item):
         raise ValueError(f"missing time: the time is {item!r}; give each row its time")
     if isinstance(item, dt.datetime):

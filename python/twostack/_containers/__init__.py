@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Mapping
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -10,7 +11,8 @@ import numpy as np
 
 from .._columns import is_arrow, library
 from .._engine import Call, Lone
-from . import arrays
+from .._native import Stat
+from . import arrays, features, tables
 
 _ADAPTERS = {
     "pandas": "pandas",
@@ -32,12 +34,49 @@ def hold(data: Any) -> Any:
     return data
 
 
-def run_lone(data: Any, lone: Lone) -> Any:
-    """The result of `lone`, or None if `data` is not a plain series."""
+def table(data: Any, dim: Hashable = None) -> tables.Table:
+    """Data in memory as named columns, or as one column that has no name."""
+    if isinstance(data, Mapping) and not library(data):
+        return arrays.Columns(data)
+    package = library(data := hold(data))
+    if package == "dask":
+        raise TypeError("this table must be in memory, but it is in Dask; call compute() on it")
+    if package == "xarray":
+        return _adapter(package).table(data, dim)  # type: ignore[no-any-return]
+    if package in _ADAPTERS:
+        return _adapter(_ADAPTERS[package]).table(data)  # type: ignore[no-any-return]
+    return tables.Table(data, None, None)
+
+
+def run_lone(data: Any, lone: Lone, statistic: Stat) -> Any:
+    """The result of `statistic`, or None if `data` is not a plain series."""
     if type(data) is np.ndarray:
-        return lone.run(data, "numpy") if data.ndim == 1 else None
+        return lone.run(statistic, data, "numpy") if data.ndim == 1 else None
+    if (package := library(data)) in ("pandas", "polars"):
+        return _adapter(package).run_lone(data, lone, statistic)
+    return None
+
+
+def compute(data: Any, request: features.Request) -> Any:
+    """A feature set's results, in the kind of table that `data` is."""
     package = library(data)
-    return _adapter(package).run_lone(data, lone) if package in ("pandas", "polars") else None
+    if request.dim is not None and package != "xarray":
+        raise TypeError(f"dim is {request.dim!r}, but it is only for xarray; use axis for arrays")
+    if package == "dask" and not hasattr(type(data), "blocks"):
+        return _adapter("dask_frame").compute(data, request)
+    if package == "polars":
+        return _adapter(package).compute(data, request)
+    if package == "xarray":
+        return _adapter(package).compute(data, request, _compute_arrays)
+    if isinstance(data, Mapping):
+        return _compute_arrays(data, request)
+    return features.compute(table(data), request)
+
+
+def _compute_arrays(data: Mapping[Any, Any], request: features.Request) -> Any:
+    if any(library(data.get(name)) == "dask" for name in request.definition.native().columns):
+        return _adapter("dask_array").compute(data, request)
+    return arrays.compute(data, request)
 
 
 def run(data: Any, call: Call) -> Any:

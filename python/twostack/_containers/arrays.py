@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import reprlib
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,24 @@ from numpy.typing import NDArray
 
 from .. import _columns, _engine, _own
 from .._aggregate import Aggregate
-from .._engine import Call, Job
+from .._engine import Call, Form, Job
+from . import features, tables
+
+
+class Columns(tables.Table):
+    """A dict of arrays, or of columns of any library."""
+
+    def __init__(self, data: Mapping[Any, Any]) -> None:
+        super().__init__(data, list(data), None)
+
+    def form(self, columns: Sequence[Any]) -> Form:
+        is_masked = any(isinstance(column, np.ma.MaskedArray) for column in columns)
+        return "masked" if is_masked else "numpy"
+
+    def frame(self, results: dict[str, Any], columns: Sequence[Any], rows: tables.Table) -> Any:
+        if self.form(columns) == "numpy":
+            return results
+        return {name: np.ma.MaskedArray(*result) for name, result in results.items()}
 
 
 def run(data: Any, call: Call) -> Any:
@@ -39,23 +58,74 @@ def run(data: Any, call: Call) -> Any:
         jobs.append(Job(task.statistic, values, other))
 
     is_masked = isinstance(array, np.ma.MaskedArray)
-    form: _engine.Form = "masked" if is_masked else "numpy"
-    results = _engine.run(
-        call.options, jobs, form, call.times, _engine.keys(call.by), moved.shape[-1]
-    )
+    form: Form = "masked" if is_masked else "numpy"
+    keys = _engine.keys(call.by)
+    at = tables.labels(call.at, call.times, keys, tables.Table(data, None, None))
+    results = _engine.run(call.options, jobs, form, call.times, keys, moved.shape[-1], at)
+    rows = -(-(moved.shape[-1] if at is None else len(at.times)) // call.options.step)
     for index, (task, result) in enumerate(zip(call.tasks, results, strict=True)):
         if isinstance(task.statistic, Aggregate):
             result = (_own.to_masked_array if is_masked else _own.to_array)(task.statistic, result)
         elif is_masked:
             result = np.ma.MaskedArray(*result)
         if ndim > 1:
-            result = result.reshape(*moved.shape[:-1], -(-moved.shape[-1] // call.options.step))
+            result = result.reshape(*moved.shape[:-1], rows)
         results[index] = result if is_last else np.moveaxis(result, -1, axis)
     return (
         results[0]
         if call.single
         else {t.label: r for t, r in zip(call.tasks, results, strict=True)}
     )
+
+
+def compute(data: Mapping[Any, Any], request: features.Request) -> Any:
+    """A feature set over a dict. Its N-D arrays have one shape; the others lie along the axis."""
+    native, table = request.definition.native(), Columns(data)
+    arrays = {name: _as_nested(data[name], name) for name in native.columns if name in data}
+    shape = common_shape(arrays, request)
+    if len(shape) < 2:
+        return features.compute(table, request)
+    *others, rows = np.moveaxis(np.broadcast_to(0, shape), request.axis, -1).shape
+    omit_nan, along = request.definition.omits_nan, request.definition.times_and_keys()
+    flat = dict(data)
+    for name, array in arrays.items():
+        if np.ndim(array) > 1:
+            flat[name] = _series(np.moveaxis(array, request.axis, -1), f"column {name!r}", omit_nan)
+        elif name not in along:
+            flat[name] = np.tile(_columns.to_array(array, f"column {name!r}"), math.prod(others))
+    columns = list(arrays.values())
+    results = features.results(Columns(flat), request, table.form(columns), rows)
+    if request.at is not None:
+        rows = len(request.at.find(request.definition.times, "times"))
+    return {
+        name: np.moveaxis(result.reshape(*others, rows), -1, request.axis)
+        for name, result in table.frame(results, columns, table).items()
+    }
+
+
+def _as_nested(column: Any, name: str) -> Any:
+    is_nested = isinstance(column, list | tuple) and any(map(_is_series, column[:1]))
+    return _columns.to_array(column, f"column {name!r}") if is_nested else column
+
+
+def common_shape(arrays: Mapping[str, Any], request: features.Request) -> tuple[int, ...]:
+    """The shape of the N-D arrays among those that a feature set reads; () if there are none."""
+    shapes = {name: tuple(getattr(array, "shape", ())) for name, array in arrays.items()}
+    shape = max(shapes.values(), key=len, default=())
+    if not -max(len(shape), 1) <= request.axis < max(len(shape), 1):
+        raise ValueError(f"axis is {request.axis} but the arrays have {len(shape)} dimensions")
+    if len(shape) < 2:
+        return ()
+    along = request.definition.times_and_keys()
+    for name, own in shapes.items():
+        own = own or (len(arrays[name]),)
+        if own != (shape[request.axis],) and (own != shape or name in along):
+            wanted = "be" if name in along else "have the same shape, or be"
+            raise ValueError(
+                f"column {name!r} has the shape {own} beside arrays of {shape}; "
+                f"it must {wanted} one series along the axis"
+            )
+    return shape
 
 
 def check_tasks(call: Call) -> None:

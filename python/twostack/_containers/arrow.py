@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from .. import _columns, _native, _own, _versions
@@ -20,6 +21,13 @@ else:
 class _Table(tables.Table):
     def column(self, position: int) -> Any:
         return self.data.column(position)
+
+    def frame(self, results: dict[str, Any], columns: Sequence[Any], rows: tables.Table) -> Any:
+        return type(self.data).from_arrays(list(map(pa.array, results.values())), list(results))
+
+
+def table(data: Any) -> tables.Table:
+    return _Table(data, getattr(data, "column_names", None), len(data))
 
 
 class _Held:
@@ -48,7 +56,7 @@ def hold(data: Any) -> Any:
 
 
 def run(data: Any, call: Call) -> Any:
-    tables.check_axis(call, data)
+    tables.check_axis(call.axis, data)
     if isinstance(data, _Held):
         wants_objects = any(isinstance(task.statistic, Aggregate) for task in call.tasks)
         if wants_objects:
@@ -56,13 +64,13 @@ def run(data: Any, call: Call) -> Any:
         data = data.column
     elif not _columns.is_arrow(data):
         raise TypeError(f"the data is a {type(data).__name__}; use an array or a table")
-    table = _Table(data, getattr(data, "column_names", None), len(data))
-    plan = tables.plan(table, call)
+    source = table(data)
+    plan = tables.plan(source, call)
     results = tables.compute(call.options, plan, lambda _: "arrow")
     if pa is not None:
         results = [to_array(job, result) for job, result in zip(plan.jobs, results, strict=True)]
-        if table.names is not None:
-            names = [str(name) for name in plan.names(table, call.single)]
+        if source.names is not None:
+            names = [str(name) for name in plan.names(source, call.single)]
             return type(data).from_arrays(results, names=names)
         if isinstance(data, pa.ChunkedArray):
             results = [pa.chunked_array([result]) for result in results]

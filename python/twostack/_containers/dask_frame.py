@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from dask.dataframe.dispatch import concat
+from dask.task_spec import DataNode
 
 from .._engine import Call
 from .._options import Options
-from . import dask_plan, pandas, tables
-from .partitions import Layout, Roller, reach_of
+from . import dask_plan, features, pandas, partitions, tables, work
 from .reach import as_floats
 
 
@@ -25,6 +25,8 @@ class _Source:
     kind: str
     key: Any
     role: str = ""
+    name: Hashable = None
+    """What labels call the same column."""
 
 
 class _Table(tables.Table):
@@ -40,7 +42,8 @@ class _Table(tables.Table):
         return _Source("index", name) if is_level else None
 
     def default_times(self) -> Any:
-        return _Source("index", 0) if self.data._meta.index.dtype.kind in "Mm" else None
+        index = self.data._meta.index
+        return _Source("index", 0, name=index.name) if pandas.holds_times(index) else None
 
     def adopt(self, column: Any, role: str) -> Any:
         if not isinstance(column, dd.Series):
@@ -54,7 +57,7 @@ class _Table(tables.Table):
                 "assign it as a column first"
             )
         self.beside.append(column)
-        return _Source("beside", len(self.beside) - 1, role)
+        return _Source("beside", len(self.beside) - 1, role, column.name)
 
 
 @dataclass(frozen=True)
@@ -82,23 +85,39 @@ class _Gather:
 
 
 @dataclass(frozen=True)
-class _Roller(Roller):
+class _Frames:
+    """The `work.Container` of pandas partitions."""
+
     header: Any
+    label_index: Any = None
     empty: Any = None
     """The result of no rows."""
 
     def columns(self, partition: Any) -> list[Any]:
         return [column for _, column in partition.reset_index(drop=True).items()]
 
-    def take(self, column: Any, rows: Any) -> Any:
-        return column.iloc[rows] if isinstance(column, pd.Series) else column[rows]
-
     def concat(self, columns: list[Any]) -> Any:
         # Dask's own joins the categories of partitions that have different ones.
-        return concat(columns, ignore_index=True)
+        series = [pd.Series(column, dtype=column.dtype, copy=False) for column in columns]
+        joined = concat(series, ignore_index=True)
+        return joined if isinstance(columns[0], pd.Series) else _values(joined)
 
-    def compute(self, options: Options, plan: tables.Plan) -> list[Any]:
+    def statistics(self, options: Options, plan: tables.Plan) -> list[Any]:
         return pandas.compute(options, plan)
+
+    def features(self, columns: work.NamedArrays, request: features.Request) -> list[Any]:
+        return self.results(features.compute(self.table(columns), request))
+
+    def each_series(
+        self, columns: list[Any], compute: Callable[[int, list[Any]], list[Any]]
+    ) -> list[Any]:
+        return compute(0, columns)
+
+    def table(self, columns: work.NamedArrays) -> tables.Table:
+        return pandas.table(pd.DataFrame(columns, copy=False))
+
+    def results(self, frame: Any) -> list[Any]:
+        return [_values(column) for _, column in frame.items()]
 
     def locate(self, positions: Any, lookup: Callable[[Any], Any]) -> Any:
         positions, found = positions.copy(), ~pd.isna(positions)
@@ -106,21 +125,40 @@ class _Roller(Roller):
         return positions
 
     def finish(self, partition: Any, kept: slice, results: list[Any]) -> Any:
+        if partition is None:
+            return pandas.assemble(results, self.label_index[kept][: len(results[0])], self.header)
         if self.empty is not None and not len(partition):
             return self.empty
         return pandas.assemble(results, partition.index[kept], self.header)
 
+
+def _values(series: Any) -> Any:
+    return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
+
+
+@dataclass(frozen=True)
+class _Tasks:
+    """The `dask_plan.Work` of a roller."""
+
+    roller: partitions.Roller
+    labels: list[Any] | None
+    empty: Any
+
     def tasks(self, frame: Any, name: str) -> Any:
-        places, horizons = range(frame.npartitions), None
-        if self.in_order and not self.layout.keys and self.reach is not None:
+        roller, places, horizons = self.roller, range(frame.npartitions), None
+        sources, outputs = [(frame._name, at) for at in places], [(name, at) for at in places]
+        if self.labels is not None:
+            key = f"twostack-labels-{name}", 0
+            return {key: DataNode(key, self.labels), **roller.graph(sources, outputs, None, key)}
+        reach = roller.reach
+        if roller.in_order and not roller.work.keys and reach and not reach.ahead.rows:
             starts = as_floats(pd.Index(frame.divisions))
-            limits = self.reach.horizon(starts[1:])
+            limits = reach.horizon(starts[1:])
             horizons = (np.searchsorted(starts[:-1], limits, side="right") - 1).tolist()
-        sources = [(frame._name, at) for at in places]
-        return self.graph(sources, [(name, at) for at in places], horizons)
+        return roller.graph(sources, outputs, horizons)
 
     def __str__(self) -> str:
-        return str(self.options.definition())
+        return str(self.roller.work)
 
 
 def run(data: Any, call: Call) -> Any:
@@ -128,12 +166,35 @@ def run(data: Any, call: Call) -> Any:
         raise TypeError(
             f"the data is a Dask {type(data).__name__}; use a DataFrame, a Series or an Array"
         )
-    tables.check_axis(call, data)
+    tables.check_axis(call.axis, data)
     table = _Table(data)
     plan = tables.plan(table, call)
     header = pandas.header(pandas.Table(data._meta, table.names, 0), plan, call.single)
-    layout, columns = Layout.of(call.options, plan)
+    statistics, columns = work.Statistics.of(call.options, plan)
     sources = [column if isinstance(column, _Source) else _Source("own", 0) for column in columns]
+    return _lazy(table, sources, statistics, header, call.at, work.times_and_keys(plan.at))
+
+
+def compute(data: Any, request: features.Request) -> Any:
+    if not isinstance(data, dd.DataFrame):
+        raise TypeError(f"the table is a Dask {type(data).__name__}; use a DataFrame")
+    # This reports a name that is in neither table, with the names that are near it.
+    header = features.compute(pandas.table(data._meta), request).columns
+    table = _Table(data)
+    sources = [table.find(name, "a column") for name in request.definition.native().columns]
+    feature_set, labels = work.FeatureSet(request._replace(at=None)), work.label_columns(request)
+    return _lazy(table, sources or [_Source("index", 0)], feature_set, header, request.at, labels)
+
+
+def _lazy(
+    table: _Table,
+    sources: list[_Source],
+    task: work.Work,
+    header: Any,
+    at: tables.Table | None,
+    labels: list[Any] | None,
+) -> Any:
+    data = table.data
     if table.names is not None:
         # Dask then reads only these from a file.
         data = data[list(dict.fromkeys(s.key for s in sources if s.kind == "column"))]
@@ -143,14 +204,13 @@ def run(data: Any, call: Call) -> Any:
         gather, data, *table.beside, meta=meta, enforce_metadata=False, align_dataframes=False
     )
 
-    zoned = in_order = False
-    if layout.times is not None:
-        dtype = meta[layout.times].dtype
-        zoned = dtype.kind == "O" or bool(getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", 0))
-        in_order = sources[layout.times].kind == "index" and data.known_divisions
-    reach = reach_of(call.options, zoned, data.npartitions)
-    # Computing on no rows gives the result's types, and reports a wrong type now.
-    trial = call.options if reach else call.options._replace(window=None)
-    empty = _Roller(trial, layout, reach, in_order, header).result(0, meta, None, None)
-    roller = _Roller(call.options, layout, reach, in_order, header, empty)
-    return dask_plan.aligned(frame, roller)
+    zone, in_order = None, False
+    if task.times is not None:
+        zone = partitions.zone_of(meta[task.times])
+        in_order = sources[task.times].kind == "index" and data.known_divisions
+    index = None if at is None or labels is None else pandas.index_of(at, len(labels[0]))
+    frames = _Frames(header, index)
+    roller = partitions.roller(frames, task, data.npartitions, zone, at is not None, in_order)
+    empty = roller.on_no_rows(meta, labels)
+    tasks = _Tasks(replace(roller, container=replace(frames, empty=empty)), labels, empty)
+    return dask_plan.aligned(frame, tasks) if at is None else dask_plan.gathered(frame, tasks)

@@ -62,11 +62,30 @@ class TwostackRolling(_Aligned):
         return self.work.tasks(self.frame, self._name)
 
 
+class TwostackAtLabels(Expr):
+    """One partition of results, which has nothing to do with the rows of its frame."""
+
+    _parameters = ["frame", "work"]  # noqa: RUF012
+
+    @cached_property
+    def _meta(self) -> Any:
+        return self.work.empty
+
+    def __str__(self) -> str:
+        return f"TwostackAtLabels({self.frame}, {self.work})"
+
+    def _divisions(self) -> Any:
+        return None, None
+
+    def _layer(self) -> Any:
+        return self.work.tasks(self.frame, self._name)
+
+
 class TwostackWitness(_DelayedExpr):
     """A second reader of the rolling input, which computes nothing.
 
     Dask moves a filter beneath a node only if all the node's other readers are part of the filter's
-    predicate. It never counts a delayed value as such a part, so this one holds the filter in place.
+    predicate. It never counts a delayed value as such a part, so this one holds the filter back.
     """
 
     _parameters = ["frame"]  # noqa: RUF012
@@ -89,7 +108,7 @@ class TwostackWitness(_DelayedExpr):
 class TwostackUnfused(_Aligned):
     """Stops Dask from joining Parquet files beneath it, which it does for each branch by itself.
 
-    It climbs to the top of the query, so as to be above every frame that the result is matched with.
+    It climbs to the top of the query, to be above every frame that the result is matched with.
     """
 
     _parameters = ["frame"]  # noqa: RUF012
@@ -116,6 +135,15 @@ def aligned(frame: Any, work: Work) -> Any:
     node: Any = TwostackRolling(frame.expr, work, TwostackWitness(frame.expr))
     if any(isinstance(below, ReadParquet) for below in node.walk()):
         node = TwostackUnfused(node)
+    return _collection(node)
+
+
+def gathered(frame: Any, work: Work) -> Any:
+    """The lazy result of `work`, as one partition."""
+    return _collection(TwostackAtLabels(frame.expr, work))
+
+
+def _collection(node: Any) -> Any:
     result = new_collection(node)
     vars(result)["__dask_postpersist__"] = partial(_postpersist, result)
     return result

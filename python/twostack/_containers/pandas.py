@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 from .. import _own
 from .._aggregate import Aggregate
 from .._engine import Call, Form, Job, Lone
+from .._native import Stat
 from .._options import Options
 from . import arrays, tables
 
@@ -28,8 +30,25 @@ class Table(tables.Table):
         return index.get_level_values(name) if name is not None and name in index.names else None
 
     def default_times(self) -> Any:
-        index = self.data.index
-        return index if index.dtype.kind in "Mm" else None
+        return self.data.index if holds_times(self.data.index) else None
+
+    def index(self) -> Any:
+        return self.data.index
+
+    def form(self, columns: Sequence[Any]) -> Form:
+        # Text is left out, since pandas and Dask may give it nulls unasked.
+        forms = {
+            _form(column)
+            for column in columns
+            if column.dtype.kind in "biufmM" or _is_decimal(column)
+        }
+        return "arrow" if "arrow" in forms else "masked" if "masked" in forms else "numpy"
+
+    def frame(self, results: dict[str, Any], columns: Sequence[Any], rows: tables.Table) -> Any:
+        form = self.form(columns)
+        arrays = [_builtin_array(form, result, columns) for result in results.values()]
+        index = _kept(index_of(rows, len(arrays[0]) if arrays else 0), 1)
+        return assemble(arrays, index, pd.Index(list(results)))
 
     def adopt(self, column: Any, role: str) -> Any:
         if isinstance(column, pd.DataFrame):
@@ -37,6 +56,33 @@ class Table(tables.Table):
         if isinstance(column, pd.Series):
             check_index(column, self.data.index, role)
         return column
+
+
+class _Index(tables.Table):
+    """An Index as labels: a column of times, which is also the index of their results."""
+
+    def index(self) -> Any:
+        return self.data
+
+    def label(self, name: Hashable) -> Any:
+        is_level = name is not None and name in self.data.names
+        return self.data.get_level_values(name) if is_level else None
+
+
+def table(data: Any) -> tables.Table:
+    if isinstance(data, pd.Series | pd.DataFrame):
+        return Table(data, data.columns.tolist() if data.ndim == 2 else None, len(data))
+    return (_Index if isinstance(data, pd.Index) else tables.Table)(data, None, None)
+
+
+def index_of(rows: tables.Table, count: int) -> Any:
+    """The index of the results for `count` rows of a table of any kind."""
+    index = rows.index()
+    return pd.RangeIndex(count) if index is None else index
+
+
+def holds_times(index: Any) -> bool:
+    return index.dtype.kind in "Mm" or isinstance(index, pd.PeriodIndex)
 
 
 def check_index(column: Any, index: Any, role: str) -> None:
@@ -47,13 +93,13 @@ def check_index(column: Any, index: Any, role: str) -> None:
         )
 
 
-def run_lone(data: Any, lone: Lone) -> Any:
+def run_lone(data: Any, lone: Lone, statistic: Stat) -> Any:
     if type(data) is not pd.Series or not isinstance(data.dtype, np.dtype):
         return None
-    if lone.definition.needs_times:
+    if lone.definition.uses_times:
         # The index may have them.
         return None
-    result = lone.run(data.values, "numpy")
+    result = lone.run(statistic, data.values, "numpy")
     return pd.Series(result, _kept(data.index, lone.options.step), name=data.name, copy=False)
 
 
@@ -73,11 +119,12 @@ def run(data: Any, call: Call) -> Any:
         raise TypeError(
             f"the data is a {type(data).__name__}; use a Series or a DataFrame, and group with by"
         )
-    tables.check_axis(call, data)
-    table = Table(data, data.columns.tolist() if data.ndim == 2 else None, len(data))
-    plan = tables.plan(table, call)
+    tables.check_axis(call.axis, data)
+    source = table(data)
+    plan = tables.plan(source, call)
     results = compute(call.options, plan)
-    return assemble(results, _kept(data.index, call.options.step), header(table, plan, call.single))
+    index = data.index if plan.at is None else index_of(call.at, len(plan.at.times))
+    return assemble(results, _kept(index, call.options.step), header(source, plan, call.single))
 
 
 def header(table: tables.Table, plan: tables.Plan, single: bool) -> Any:
@@ -121,20 +168,44 @@ def _form(values: Any) -> Form:
     return "masked" if getattr(dtype, "na_value", None) is pd.NA else "numpy"
 
 
+def _is_decimal(column: Any) -> bool:
+    return column.dtype.type is Decimal
+
+
+def _zone(column: Any) -> Any:
+    if column.dtype == object:
+        return getattr(next(iter(column.dropna()), None), "tzinfo", None)
+    return getattr(column.dtype, "tz", None)
+
+
 def _array(job: Job, result: Any) -> Any:
     form = _form(job.values)
+    if not isinstance(job.statistic, Aggregate):
+        return _builtin_array(form, result, [job.values])
     if form == "arrow":
         from . import arrow
 
         return pd.arrays.ArrowExtensionArray(arrow.to_array(job, result))
-    if isinstance(job.statistic, Aggregate):
-        values, mask = _own.with_mask(job.statistic, result)
-        if form == "numpy":
-            return _own.without_nulls(values, mask)
-        result = values, mask
-    if form == "numpy":
-        return result
-    values, mask = result
+    values, mask = _own.with_mask(job.statistic, result)
+    return _own.without_nulls(values, mask) if form == "numpy" else _nullable(values, mask)
+
+
+def _builtin_array(form: Form, result: Any, sources: Sequence[Any]) -> Any:
+    """Times and text take the zone, or the type, of the first of `sources` that has one."""
+    if form == "arrow":
+        import pyarrow as pa
+
+        return pd.arrays.ArrowExtensionArray(pa.array(result))
+    array = result if form == "numpy" else _nullable(*result)
+    if array.dtype.kind == "M" and (zone := next(filter(None, map(_zone, sources)), None)):
+        return pd.DatetimeIndex(array, tz="UTC").tz_convert(zone).array
+    if array.dtype == object:
+        texts = [source.dtype for source in sources if isinstance(source.dtype, pd.StringDtype)]
+        return pd.array(array, texts[0]) if texts else array
+    return array
+
+
+def _nullable(values: Any, mask: Any) -> Any:
     if values.dtype.kind == "f":
         return pd.arrays.FloatingArray(values, mask)
     if values.dtype.kind in "iu":

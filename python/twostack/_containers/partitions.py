@@ -1,4 +1,4 @@
-r"""A window over a row of partitions, as a Dask graph.
+r"""Windows over a row of partitions, as a Dask graph.
 
 ```text
 partitions     p0          p1          p2
@@ -13,24 +13,33 @@ results        r0   '----> r1   '----> r2        of the carry and the partition,
 Only the carries wait for one another, and they hold about a window of rows for each group. So a
 window may span any number of partitions, and no row is shuffled. A window that looks ahead has a
 second such chain, which runs the other way.
+
+A label is answered by the partition that holds the next event of its key, or else by the last.
+
+A window of all rows so far has no edge. There the carry is the snapshot of a live stream.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+import math
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from dask.task_spec import Task, TaskRef
 from numpy.typing import NDArray
 
-from .. import _own
-from .._aggregate import Builtin, Statistic
+from .. import _columns, _engine
+from .._aggregate import Builtin
 from .._engine import Job
-from .._options import Bounds, Options
-from . import tables
+from .._options import Options, Span
+from . import features
 from .reach import Reach
+from .work import Container, Work, take
+
+_MOST_BLOCKS = 64
+"""A carry of rows is given up if it may hold so many times the widest window."""
 
 
 @dataclass(frozen=True)
@@ -48,96 +57,28 @@ class Piece:
         return sum(int(column.nbytes) for column in (self.rows, *self.columns))
 
 
-class Step(NamedTuple):
-    """A job, with the position of each of its columns in a piece."""
+class _Graph(dict[Hashable, Task]):
+    """Tasks whose keys are named after those of the outputs, which are tuples."""
 
-    statistic: Statistic
-    values: int
-    other: int | None
-    name: str
-
-
-class Layout(NamedTuple):
-    """Where the columns of a plan are in a piece."""
-
-    times: int | None
-    keys: list[int]
-    steps: list[Step]
-
-    @classmethod
-    def of(cls, options: Options, plan: tables.Plan) -> tuple[Layout, list[Any]]:
-        """The layout, and the columns that it refers to, each once."""
-        columns: list[Any] = []
-        places: dict[int, int] = {}
-
-        def place(column: Any) -> int:
-            if id(column) not in places:
-                places[id(column)] = len(columns)
-                columns.append(column)
-            return places[id(column)]
-
-        steps = [
-            Step(statistic, place(values), None if other is None else place(other), name)
-            for statistic, values, other, name in plan.jobs
-        ]
-        is_timed = plan.times is not None and options.definition().needs_times
-        times = place(plan.times) if is_timed else None
-        return cls(times, [place(key) for key in plan.keys], steps), columns
-
-    def plan(self, columns: list[Any]) -> tables.Plan:
-        jobs = [
-            Job(statistic, columns[values], None if other is None else columns[other], name)
-            for statistic, values, other, name in self.steps
-        ]
-        times = None if self.times is None else columns[self.times]
-        return tables.Plan(times, [columns[key] for key in self.keys], jobs, [], [])
-
-
-def reach_of(options: Options, zoned: bool, partitions: int) -> Reach | None:
-    """None for a window that can hold any row, which only a lone partition can serve."""
-    if options.window is not None and not isinstance(options.window, Bounds):
-        return Reach.of(options, zoned)
-    if partitions == 1:
-        return None
-    what = "a window of all rows so far" if options.window is None else "a window of Bounds"
-    raise ValueError(
-        f"{what} could bring all {partitions} partitions to one worker; use a window of rows or a "
-        "duration, or if the data fits in memory, put its rows in one partition"
-    )
+    def add(self, kind: str, output: Any, function: Any, *arguments: Any) -> TaskRef:
+        key = (f"twostack-{kind}-{output[0]}", *output[1:]) if kind else output
+        self[key] = Task(key, function, *arguments)
+        return TaskRef(key)
 
 
 @dataclass(frozen=True)
 class Roller:
-    """The tasks of the graph. A subclass says how its container's columns are cut and joined."""
+    """The tasks of a graph that passes rows from partition to partition."""
 
-    options: Options
-    layout: Layout
+    container: Container
+    work: Work
     reach: Reach | None
-    in_order: bool
+    """None if there is only one partition."""
+    in_order: bool = False
     """Whether the partitions are known to be in time order, across groups too."""
 
-    def columns(self, partition: Any) -> list[Any]:
-        raise NotImplementedError
-
-    def take(self, column: Any, rows: Any) -> Any:
-        raise NotImplementedError
-
-    def concat(self, columns: list[Any]) -> Any:
-        raise NotImplementedError
-
-    def compute(self, options: Options, plan: tables.Plan) -> list[Any]:
-        raise NotImplementedError
-
-    def locate(self, positions: Any, lookup: Callable[[Any], Any]) -> Any:
-        """A result of positions, with each that is not missing put through `lookup`."""
-        raise NotImplementedError
-
-    def finish(self, partition: Any, kept: slice, results: list[Any]) -> Any:
-        """A partition of the output, from the results of the rows `kept` of the input's."""
-        raise NotImplementedError
-
     def _whole(self, partition: Any) -> Piece:
-        columns = self.columns(partition)
+        columns = self.container.columns(partition)
         count = columns[0].shape[-1]
         return Piece(columns, np.arange(count), count)
 
@@ -146,21 +87,23 @@ class Roller:
         rows = np.concatenate([p.rows + start for p, start in zip(pieces, starts, strict=False)])
         # An empty partition's columns may have any type.
         full = [piece.columns for piece in pieces if len(piece.rows)] or [pieces[0].columns]
-        columns = (
-            full[0] if len(full) == 1 else [self.concat([*c]) for c in zip(*full, strict=True)]
-        )
-        return Piece(columns, rows, int(starts[-1]))
+        if len(full) > 1:
+            full[0] = [self.container.concat([*parts]) for parts in zip(*full, strict=True)]
+        return Piece(full[0], rows, int(starts[-1]))
+
+    def _times_and_keys(self, piece: Piece) -> tuple[Any, list[Any]]:
+        times = None if self.work.times is None else piece.columns[self.work.times]
+        return times, [piece.columns[key] for key in self.work.keys]
 
     def _trim(self, piece: Piece, for_later: bool) -> Piece:
         assert self.reach is not None
         if not (count := len(piece.rows)):
             return piece
-        times, keys, *_ = self.layout.plan(piece.columns)
         if for_later:
-            kept = self.reach.for_later(count, times, keys, self.in_order)
+            kept = self.reach.for_later(count, *self._times_and_keys(piece), self.in_order)
         else:
-            kept = self.reach.for_earlier(count, times, keys)
-        return Piece([self.take(c, kept) for c in piece.columns], piece.rows[kept], piece.count)
+            kept = self.reach.for_earlier(count, *self._times_and_keys(piece))
+        return Piece([take(c, kept) for c in piece.columns], piece.rows[kept], piece.count)
 
     def edge(self, for_later: bool, partition: Any) -> Piece:
         return self._trim(self._whole(partition), for_later)
@@ -173,73 +116,235 @@ class Roller:
         around = [before, own, after] if own.count else [own]
         joined = self._join([piece for piece in around if piece is not None])
         try:
-            results = self.compute(self.options._replace(step=1), self.layout.plan(joined.columns))
-        except ValueError as error:
-            self._explain(index, own, error)
+            results = self.work.compute(self.container, joined.columns, None, joined.rows.take)
+        except ValueError:
+            self._explain(index, own, joined)
             raise
-
-        start, step = len(before.rows) if before and own.count else 0, self.options.step
+        start, step = len(before.rows) if before and own.count else 0, self.work.step
         skipped = min(-before.count % step if before else 0, own.count)
-        kept = slice(start + skipped, start + own.count, step)
-        results = [self.take(result, kept) for result in results]
-        first_row = int(self.options.first_row)
-        for at, (statistic, *_) in enumerate(self.layout.steps):
-            if not isinstance(statistic, Builtin):
-                _own.check_lazy(statistic, results[at].dtype.kind != "f")
-            elif statistic.name in ("argmin", "argmax"):
-                results[at] = self.locate(
-                    results[at], lambda found: joined.rows[found - first_row] + first_row
-                )
-        return self.finish(partition, slice(skipped, None, step), results)
+        results = [take(r, slice(start + skipped, start + own.count, step)) for r in results]
+        return self.container.finish(partition, slice(skipped, None, step), results)
 
-    def _explain(self, index: int, own: Piece, error: ValueError) -> None:
-        """The library numbers the rows that it was given, which are not one partition's."""
-        times, keys, *_ = self.layout.plan(own.columns)
-        if times is None:
-            return
-        alone = tables.Plan(times, keys, [Job(Builtin("count"), times)], [], [])
+    def answer(
+        self,
+        index: int,
+        is_last: bool,
+        labels: list[Any],
+        partition: Any,
+        before: Piece | None,
+        after: Piece | None,
+    ) -> tuple[NDArray[np.int64], list[Any]]:
+        """Which of the labels are this partition's, and their results."""
+        own = self._whole(partition)
+        joined = self._join([piece for piece in (before, own, after) if piece is not None])
         try:
-            self.compute(self.options, alone)
-        except ValueError as inner:
-            raise ValueError(f"in partition {index}, {inner}") from None
-        if "sorted" in str(error):
-            scope = " within each group" if keys else ""
+            chosen = np.arange(len(labels[0]))
+            if self.reach is not None:
+                options, job = Options(1, offset=1), Job(Builtin("first"), joined.rows)
+                at = self.work.labels(labels)
+                (following,) = _engine.run(
+                    options, [job], "numpy", *self._times_and_keys(joined), None, at
+                )
+                following -= before.count if before else 0
+                is_own = (following >= 0) & (following < own.count)
+                chosen = chosen[is_own | (is_last & np.isnan(following))]
+            labels = [take(column, chosen) for column in labels]
+            results = self.work.compute(self.container, joined.columns, labels, joined.rows.take)
+        except ValueError:
+            self._explain(index, own, joined)
+            raise
+        return chosen, results
+
+    def gather(self, *answers: tuple[NDArray[np.int64], list[Any]]) -> Any:
+        """The results of all the labels, in their order."""
+        answers = tuple(answer for answer in answers if len(answer[0])) or answers[:1]
+        kept = slice(None, None, self.work.step)
+        order = np.argsort(np.concatenate([chosen for chosen, _ in answers]))[kept]
+        parts = zip(*(results for _, results in answers), strict=True)
+        results = [take(self.container.concat([*part]), order) for part in parts]
+        return self.container.finish(None, kept, results)
+
+    def on_no_rows(self, partition: Any, labels: list[Any] | None) -> Any:
+        """The result for an empty partition. It has the right types, or reports a wrong one."""
+        alone = Roller(self.container, self.work.for_no_rows(), None)
+        if labels is None:
+            return alone.result(0, partition, None, None)
+        none = [take(column, slice(0)) for column in labels]
+        return alone.gather(alone.answer(0, True, none, partition, None, None))
+
+    def _explain(self, index: int, own: Piece, joined: Piece) -> None:
+        """The library numbers the rows that it was given, which are not one partition's."""
+        if self.work.times is None:
+            return
+        if error := self._times_error(own):
+            raise ValueError(f"in partition {index}, {error}") from None
+        if self._times_error(joined):
+            scope = " within each group" if self.work.keys else ""
             raise ValueError(
                 f"partition {index} and those around it are out of time order; times must be "
                 f"sorted{scope} across partitions too, as sort_values or set_index leaves them"
             ) from None
 
+    def _times_error(self, piece: Piece) -> ValueError | None:
+        times, keys = self._times_and_keys(piece)
+        times = _columns.column(times, "times")
+        options = Options("1s" if times.is_temporal else Span(1), sort=self.work.sort)
+        try:
+            _engine.run(options, [Job(Builtin("count"), piece.rows)], "numpy", times, keys)
+        except ValueError as error:
+            return error
+        return None
+
     def graph(
-        self, sources: Sequence[Any], outputs: Sequence[Any], horizons: Sequence[int] | None
+        self,
+        sources: Sequence[Any],
+        outputs: Sequence[Any],
+        horizons: Sequence[int] | None = None,
+        labels: Hashable = None,
     ) -> dict[Hashable, Task]:
-        """Tasks that make the keys `outputs`, which are tuples, from the keys `sources`.
+        """Tasks that make the keys `outputs` from the keys `sources`.
 
         `horizons` gives, where it is known, the last partition that each one's windows can reach.
+        With `labels`, the key of their columns, only the first output is made, and holds them all.
         """
-        tasks: dict[Hashable, Task] = {}
-
-        def add(kind: str, index: int, function: Any, *arguments: Any) -> TaskRef:
-            name, *place = outputs[index]
-            key = (f"twostack-{kind}{name}" if kind else name, *place)
-            tasks[key] = Task(key, function, *arguments)
-            return TaskRef(key)
-
-        count, parts = len(sources), [TaskRef(source) for source in sources]
+        graph, count, parts = _Graph(), len(sources), [TaskRef(source) for source in sources]
         before: list[TaskRef | None] = [None] * count
         for at in range(count - 1):
-            edge = add("tail-", at, self.edge, True, parts[at])
-            before[at + 1] = add("carry-", at, self.carry, True, before[at], edge) if at else edge
+            carry = graph.add("tail", outputs[at], self.edge, True, parts[at])
+            if at:
+                carry = graph.add("carry", outputs[at], self.carry, True, before[at], carry)
+            before[at + 1] = carry
 
         after: list[TaskRef | None] = [None] * count
-        if self.reach is not None and self.reach.ahead is not None:
-            heads = {at: add("head-", at, self.edge, False, parts[at]) for at in range(1, count)}
+        if self.reach is not None and self.reach.looks_ahead:
+            heads = {
+                at: graph.add("head", outputs[at], self.edge, False, parts[at])
+                for at in range(1, count)
+            }
             for at in reversed(range(count - 1)):
                 if horizons is None:
                     later = [piece for piece in (heads[at + 1], after[at + 1]) if piece is not None]
                 else:
                     later = [heads[one] for one in range(at + 1, max(horizons[at], at + 1) + 1)]
-                after[at] = add("ahead-", at, self.carry, False, *later)
+                after[at] = graph.add("ahead", outputs[at], self.carry, False, *later)
 
-        for at in range(count):
-            add("", at, self.result, at, parts[at], before[at], after[at])
-        return tasks
+        pieces = list(zip(parts, before, after, strict=True))
+        if labels is None:
+            for at, around in enumerate(pieces):
+                graph.add("", outputs[at], self.result, at, *around)
+            return graph
+        answers = [
+            graph.add("at", outputs[at], self.answer, at, at == count - 1, TaskRef(labels), *around)
+            for at, around in enumerate(pieces)
+        ]
+        graph.add("", outputs[0], self.gather, *answers)
+        return graph
+
+
+@dataclass(frozen=True)
+class _SoFar:
+    """The rows before a partition."""
+
+    rows: int
+    snapshots: dict[tuple[int, int], bytes]
+    """Of each stream, for each series."""
+
+
+@dataclass(frozen=True)
+class Relay(Roller):
+    """The tasks of a graph that passes the snapshots of live streams."""
+
+    def _run(
+        self, index: int, partition: Any, before: _SoFar, wants_results: bool
+    ) -> tuple[_SoFar, list[Any]]:
+        streams, snapshots = self.work.streams() or [], {}
+
+        def compute(series: int, columns: list[Any]) -> list[Any]:
+            results: list[Any] = []
+            for number, (native, places, times, by, omits_nan, typed_by) in enumerate(streams):
+                named = {name: columns[place] for name, place in places.items()}
+                table = self.container.table(named or {"rows": columns[0]})
+                reading = features.read(table, list(places), times, by, omits_nan)
+                if typed_by is not None:
+                    reading = reading._replace(sources=[columns[typed_by]])
+                snapshot = before.snapshots.get((number, series))
+                if wants_results:
+                    found = native.extended(snapshot, reading.columns, reading.form)
+                    results += self.container.results(reading.frame(native.names, found))
+                else:
+                    snapshots[number, series] = native.advanced(snapshot, reading.columns)
+            return results
+
+        own = self._whole(partition)
+        try:
+            results = self.container.each_series(own.columns, compute)
+        except ValueError as error:
+            raise ValueError(f"in partition {index}, {error}") from None
+        return _SoFar(before.rows + own.count, snapshots), results
+
+    def advance(self, index: int, partition: Any, before: _SoFar) -> _SoFar:
+        # An empty partition's columns may have any type.
+        is_empty = not self._whole(partition).count
+        return before if is_empty else self._run(index, partition, before, False)[0]
+
+    def resume(self, index: int, partition: Any, before: _SoFar) -> Any:
+        if not self._whole(partition).count:
+            return self.result(index, partition, None, None)
+        kept = slice(-before.rows % self.work.step, None, self.work.step)
+        results = self._run(index, partition, before, True)[1]
+        return self.container.finish(partition, kept, [take(result, kept) for result in results])
+
+    def graph(
+        self,
+        sources: Sequence[Any],
+        outputs: Sequence[Any],
+        horizons: Sequence[int] | None = None,
+        labels: Hashable = None,
+    ) -> dict[Hashable, Task]:
+        graph = _Graph()
+        before: _SoFar | TaskRef = _SoFar(0, {})
+        for at, (source, output) in enumerate(zip(sources, outputs, strict=True)):
+            graph.add("", output, self.resume, at, TaskRef(source), before)
+            if at < len(sources) - 1:
+                before = graph.add("carry", output, self.advance, at, TaskRef(source), before)
+        return graph
+
+
+def zone_of(times: Any) -> str | None:
+    """The zone of a column of times, of which only the type may be known."""
+    # Objects may have any zone. The library allows for the clock changes of all zones alike.
+    is_unknown = getattr(times.dtype, "type", None) is np.object_
+    return "Europe/London" if is_unknown else _columns.column(times, "times").zone
+
+
+def roller(
+    container: Container,
+    work: Work,
+    partitions: int,
+    zone: str | None,
+    at_labels: bool,
+    in_order: bool = False,
+) -> Roller:
+    """The tasks that suit `work`. `zone` is that of the times."""
+    if partitions == 1:
+        return Roller(container, work, None)
+    if work.sort:
+        raise ValueError(
+            f"sort could bring all {partitions} partitions to one worker; "
+            "sort the data with sort_values or set_index, and leave sort out"
+        )
+    stages = work.stages()
+    reach = Reach.of(stages, zone, at_labels)
+    widest = max((w.reach(zone)[2] or 1 for windows in stages for w in windows), default=1)
+    is_unbounded = any(stage.back.time == math.inf for stage in reach.stages)
+    needs_all = is_unbounded or work.counts_from_start()
+    if (needs_all or reach.block > _MOST_BLOCKS * widest) and not at_labels and work.streams():
+        return Relay(container, work, None)
+    if needs_all:
+        raise ValueError(
+            f"this could bring all {partitions} partitions to one worker. All rows so far, and a "
+            "position in a formula, take only built-in statistics that keep no rows, with no at "
+            "and no looking ahead; Bounds take none. Use a window of rows or a duration, or if the "
+            "data fits in memory, put its rows in one partition"
+        )
+    return Roller(container, work, reach, in_order and not at_labels)

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from .._engine import Call, Lone
-from . import polars_expr, tables
+from .._native import Stat
+from . import features, polars_expr, tables
 
 
 class _Table(tables.Table):
+    def frame(self, results: dict[str, Any], columns: Sequence[Any], rows: tables.Table) -> Any:
+        return pl.DataFrame([pl.Series(result).alias(name) for name, result in results.items()])
+
     def adopt(self, column: Any, role: str) -> Any:
         if not isinstance(column, pl.Expr):
             return column
@@ -22,12 +28,38 @@ class _Table(tables.Table):
         return selected.to_series()
 
 
-def run_lone(data: Any, lone: Lone) -> Any:
-    return pl.Series(lone.run(data, "arrow")).alias(data.name) if type(data) is pl.Series else None
+def table(data: Any) -> tables.Table:
+    if isinstance(data, pl.Expr):
+        raise TypeError("an expression is no table; use a DataFrame")
+    data = data.collect() if isinstance(data, pl.LazyFrame) else data
+    return _Table(data, data.columns if isinstance(data, pl.DataFrame) else None, len(data))
+
+
+def compute(data: Any, request: features.Request) -> Any:
+    if not isinstance(data, pl.LazyFrame):
+        return features.compute(table(data), request)
+    schema = data.collect_schema()
+    # Computing on no rows gives the result's types, and reports a wrong name or type now.
+    empty = compute(pl.DataFrame(schema=schema), request)
+    read = request.definition.native().columns or schema.names()[:1]
+    return data.select(pl.selectors.by_name(read)).map_batches(
+        partial(compute, request=request),
+        schema=empty.schema,
+        predicate_pushdown=False,
+        projection_pushdown=False,
+        slice_pushdown=False,
+        streamable=False,
+    )
+
+
+def run_lone(data: Any, lone: Lone, statistic: Stat) -> Any:
+    if type(data) is not pl.Series:
+        return None
+    return pl.Series(lone.run(statistic, data, "arrow")).alias(data.name)
 
 
 def run(data: Any, call: Call) -> Any:
-    tables.check_axis(call, data)
+    tables.check_axis(call.axis, data)
     if isinstance(data, pl.Expr | pl.LazyFrame):
         return polars_expr.run(data, call)
     if not isinstance(data, pl.Series | pl.DataFrame):
@@ -36,11 +68,11 @@ def run(data: Any, call: Call) -> Any:
         )
     if isinstance(data, pl.DataFrame):
         call = polars_expr.with_plain_names(call)
-    table = _Table(data, data.columns if isinstance(data, pl.DataFrame) else None, len(data))
-    plan = tables.plan(table, call)
+    source = table(data)
+    plan = tables.plan(source, call)
     results = tables.compute(call.options, plan, lambda _: "arrow")
     if call.single and isinstance(data, pl.Series):
         return polars_expr.to_series(plan.jobs[0], results[0], data.name)
-    names = map(str, plan.names(table, call.single))
+    names = map(str, plan.names(source, call.single))
     first, *rest = map(polars_expr.to_series, plan.jobs, results, names)
     return first.to_frame().hstack(rest) if rest else first.to_frame()

@@ -13,7 +13,7 @@ from polars.plugins import register_plugin_function
 
 from .. import _columns, _engine, _native, _own
 from .._aggregate import Aggregate, Builtin
-from .._engine import Call, Job
+from .._engine import Call, Job, Labels
 from .._options import Bounds, Options
 from . import tables
 
@@ -87,14 +87,13 @@ def run(data: pl.Expr | pl.LazyFrame, call: Call) -> pl.Expr | pl.LazyFrame:
     schema = data.collect_schema() if isinstance(data, pl.LazyFrame) else None
     table = _Table(data, None if schema is None else schema.names(), None)
     plan = tables.plan(table, with_plain_names(call))
-    definition = call.options.definition()
-    if not definition.uses_times:
+    if plan.at is None and not call.options.wants_times():
         plan = plan._replace(times=None)
-    elif plan.times is None and definition.needs_times:
+    elif plan.times is None and call.options.definition().needs_times:
         raise ValueError("a duration or span window needs times; give a name or an expression")
     if schema is not None:
         _check_types(pl.DataFrame(schema=schema), plan)
-    results = [_expression(call.options, job, plan.times, plan.keys) for job in plan.jobs]
+    results = [_expression(call.options, job, plan.times, plan.keys, plan.at) for job in plan.jobs]
     if call.single and isinstance(data, pl.Expr):
         return results[0]
     names = map(str, plan.names(table, call.single))
@@ -109,13 +108,17 @@ def _check_types(empty: pl.DataFrame, plan: tables.Plan) -> None:
         job._replace(values=values, other=None if job.other is None else values)
         for job, values in zip(plan.jobs, columns, strict=True)
     ]
-    tables.compute(Options(1), plan._replace(times=None, keys=[], jobs=jobs), lambda _: "arrow")
+    tables.compute(
+        Options(1), plan._replace(times=None, keys=[], jobs=jobs, at=None), lambda _: "arrow"
+    )
 
 
-def _expression(options: Options, job: Job, times: pl.Expr | None, keys: list[pl.Expr]) -> pl.Expr:
+def _expression(
+    options: Options, job: Job, times: pl.Expr | None, keys: list[pl.Expr], at: Labels | None = None
+) -> pl.Expr:
     inputs = [column for column in (job.values, job.other, times, *keys) if column is not None]
     paired, timed = job.other is not None, times is not None
-    if isinstance(job.statistic, Builtin) and not isinstance(options.window, Bounds):
+    if isinstance(job.statistic, Builtin) and not isinstance(options.window, Bounds) and at is None:
         _check_interface()
         plugin = partial(_plugin, options, job.statistic, paired, timed, inputs)
         # Under `.over()`, positions and steps count within the group.
@@ -126,8 +129,8 @@ def _expression(options: Options, job: Job, times: pl.Expr | None, keys: list[pl
         vars(windowed).update(vars(plugin()), _with_keys=plugin)
         return windowed
 
-    # A user's functions and explicit bounds cannot travel in a plan as text.
-    function = partial(_in_python, options, job.statistic, paired, timed)
+    # A user's functions, explicit bounds and labels cannot travel in a plan as text.
+    function = partial(_in_python, options, job.statistic, paired, timed, at)
     if isinstance(job.statistic, Builtin):
         like = _expression(Options(1), job, None, [])
         return pl.map_batches(inputs, function, return_dtype=pl.dtype_of(like))
@@ -151,6 +154,7 @@ def _plugin(
         "options": statistic.settings,
         "paired": paired,
         "timed": timed,
+        "sort": options.sort,
         "step": options.step,
         "threads": options.threads,
     }
@@ -183,12 +187,13 @@ def _in_python(
     statistic: Builtin | Aggregate,
     paired: bool,
     timed: bool,
+    at: Labels | None,
     inputs: Sequence[pl.Series],
 ) -> pl.Series:
     columns = iter(inputs)
     job = Job(statistic, next(columns), next(columns) if paired else None)
     times = next(columns) if timed else None
-    series = to_series(job, _engine.run(options, [job], "arrow", times, list(columns))[0])
+    series = to_series(job, _engine.run(options, [job], "arrow", times, list(columns), None, at)[0])
     if isinstance(statistic, Aggregate):
         _own.check_lazy(statistic, series.dtype != pl.Float64)
     return series

@@ -1,4 +1,4 @@
-"""How far a window can reach beyond its row, and so which rows a partition owes its neighbours.
+"""How far windows can reach beyond their row, and so which rows a partition owes its neighbours.
 
 Each figure here is only an upper bound. The library decides what a window holds, and rows that are
 passed to it needlessly change no bit of a result.
@@ -7,7 +7,7 @@ passed to it needlessly change no bit of a result.
 from __future__ import annotations
 
 import math
-import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,121 +18,120 @@ from .._aggregate import Builtin
 from .._engine import Job
 from .._options import Options
 
-_DAY = 86400e9
-_LONGEST_NANOS = {
-    "y": 366 * _DAY,
-    "mo": 31 * _DAY,
-    "d": _DAY,
-    "h": 3600e9,
-    "m": 60e9,
-    "s": 1e9,
-    "ms": 1e6,
-    "us": 1e3,
-    "ns": 1.0,
-}
-_CLOCK_CHANGES = 2 * _DAY
-"""More than a zone's clock can add to one step on the calendar."""
-
-
-def _longest(duration: str, zoned: bool) -> float:
-    """The most nanoseconds that a duration can stand for, with its sign."""
-    # The library reads the text, and writes it back in whole numbers of these units.
-    written = str(_native.Definition([("offset_duration", duration)])).partition("offset=")[2]
-    parts = re.findall(r"(\d+)([a-z]+)", written)
-    nanos = sum(int(count) * _LONGEST_NANOS[unit] for count, unit in parts)
-    if zoned and any(unit in ("y", "mo", "d") for _, unit in parts):
-        nanos += _CLOCK_CHANGES
-    return -nanos if written.startswith("-") else nanos
+_MOST_ROWS = 2**61
 
 
 def as_floats(times: Any) -> NDArray[np.float64]:
     """Times in nanoseconds, or numeric ones in their own unit."""
-    if _columns.library(times) == "pandas" or times.dtype.kind == "O":
-        import pandas as pd
+    return _columns.column(times, "times").times_as_floats()
 
-        if isinstance(times.dtype, pd.DatetimeTZDtype):
-            times = pd.DatetimeIndex(times).tz_convert(None)
-        elif isinstance(times.dtype, np.dtype) and times.dtype.kind != "O":
-            times = times.to_numpy()
-        elif times.dtype.kind == "m" or pd.api.types.infer_dtype(times) == "timedelta":
-            times = pd.TimedeltaIndex(times).to_numpy()
-        elif pd.api.types.is_numeric_dtype(times := pd.Series(times).infer_objects()):
-            times = times.to_numpy(float, na_value=math.nan)
-        else:
-            times = pd.DatetimeIndex(pd.to_datetime(times, utc=True)).tz_convert(None).to_numpy()
-    times = np.asarray(times)
-    if times.dtype.kind not in "Mm":
-        return np.asarray(times, dtype=np.float64)
-    unit = "ns" if np.datetime_data(times.dtype)[0] == "ns" else "us"
-    ticks = times.astype(f"{times.dtype.kind}8[{unit}]").view(np.int64)
-    return np.asarray(ticks * (1.0 if unit == "ns" else 1e3))
+
+class Distance(NamedTuple):
+    """The furthest that any of several windows goes in one direction."""
+
+    rows: int
+    time: float | None
+    """None if no window over times goes that way."""
+
+
+class Stage(NamedTuple):
+    """The windows at one depth of nesting."""
+
+    back: Distance
+    ahead: Distance
+    prevailing: bool
 
 
 class Reach(NamedTuple):
-    """In rows, or for a window over times in their unit."""
+    """Windows of rows, durations or spans. A statistic of a statistic adds their distances."""
 
-    back: float
-    ahead: float | None
-    """None if no window holds a later row than its own."""
-    block: int | None
-    """For a row window, its width. The library groups its additions in blocks of so many rows."""
+    stages: list[Stage]
+    """The outermost first."""
+    block: int
+    """The library groups the additions of every row window in blocks that divide so many rows."""
+    warm_up: bool
+    at_labels: bool
 
     @classmethod
-    def of(cls, options: Options, zoned: bool) -> Reach:
-        """For a window of rows, a duration or a span. `zoned` says if the times have a zone."""
-        settings = dict(options.settings())
-        zoned = zoned or "tz" in settings
-        offset = float(settings.get("offset_rows", settings.get("offset_span", 0)))
-        if "offset_duration" in settings:
-            offset = _longest(settings["offset_duration"], zoned)
-        block = None
-        if "rows" in settings:
-            rows = min(int(settings["rows"]), 2**61)
-            ends = {"both": 1, "neither": -1, "none": -1}.get(options.closed, 0)
-            length, block = float(rows), max(rows + ends, 1)
-        elif "span" in settings:
-            length = float(settings["span"])
-        else:
-            length = _longest(settings["duration"], zoned)
-        ahead = max(offset, 0) + (length if options.center else 0)
-        has_ties = block is None and options.ties == "include"
-        return cls(length + max(-offset, 0), ahead if ahead or has_ties else None, block)
+    def of(
+        cls, stages: Sequence[Sequence[_native.Definition]], zone: str | None, at_labels: bool
+    ) -> Reach:
+        """`stages` has the innermost windows first, and `zone` is that of the times."""
+        found, block, warm_up = [], 1, False
+        for windows in reversed(stages):
+            reaches = [window.reach(zone) for window in windows]
+            settings = {name for window in windows for name, _ in window.settings()}
+            back = _furthest([(back, size) for back, _, size in reaches])
+            ahead = _furthest([(ahead, size) for _, ahead, size in reaches])
+            found.append(Stage(back, ahead, "prevailing" in settings))
+            block = min(math.lcm(block, *(size or 1 for *_, size in reaches)), _MOST_ROWS)
+            warm_up |= "warm_up" in settings
+        return cls(found, block, warm_up, at_labels)
+
+    @property
+    def ahead(self) -> Distance:
+        """The sum over the stages. It bounds the reach only if it is all rows or all time."""
+        times = [stage.ahead.time for stage in self.stages if stage.ahead.time is not None]
+        return Distance(
+            sum(stage.ahead.rows for stage in self.stages), sum(times) if times else None
+        )
+
+    @property
+    def looks_ahead(self) -> bool:
+        return self.ahead != (0, None)
+
+    def horizon(self, time: Any) -> Any:
+        """A time beyond every one that the windows at `time` hold, if they are all over times."""
+        return time + _widened(self.ahead.time or 0.0, time)
 
     def for_later(self, rows: int, times: Any, keys: list[Any], in_order: bool) -> NDArray[Any]:
         """Which of `rows` rows the windows of later ones need.
 
-        A row window gives up only whole blocks of a group, so that each of its later rows keeps its
-        place in its block, and its bits. `in_order` says that no later row of any group is earlier
-        than these, so that a group that has gone quiet can be forgotten.
+        A group gives up only whole blocks, so that each of its later rows keeps its place in its
+        block, and its bits. `in_order` says that no later row of any group is earlier than these,
+        so that a group that has gone quiet can be forgotten.
         """
-        if not keys and self.block is not None:
-            return np.arange(max(rows - int(self.back), 0) // self.block * self.block, rows)
-        if not keys:
-            at = as_floats(times)
-            return np.flatnonzero(at >= at[-1] - _widened(self.back, at[-1]))
-        group, rank = _groups(rows, keys)
-        size = np.bincount(group)[group]
-        if self.block is not None:
-            spare = np.maximum(size - min(int(self.back), rows), 0)
-            return np.flatnonzero(rank >= spare - spare % self.block)
-        at, is_last = as_floats(times), rank == size - 1
-        last = np.empty(rows)
-        last[group[is_last]] = at[is_last]
-        latest = at.max() if in_order else last[group]
-        return np.flatnonzero(at >= latest - _widened(self.back, latest))
+        groups = _Groups(rows, times, keys)
+        spare = groups.sizes
+        if self.at_labels:
+            # A label's window may leave out every row at the latest time.
+            spare = groups.before(groups.time_of(spare - 1))
+        for stage in self.stages:
+            needed = spare - stage.back.rows
+            if stage.back.time is not None:
+                time = groups.time_of(spare)
+                if in_order:
+                    time = np.where(spare < groups.sizes, time, groups.times.max())
+                earlier = groups.before(time - _widened(stage.back.time, time))
+                needed = np.minimum(needed, earlier - stage.prevailing)
+            spare = np.maximum(needed, 0)
+        kept = groups.rank >= (spare - spare % self.block)[groups.number]
+        if self.warm_up:
+            # The library takes the time at which the data starts from the first row.
+            kept |= (groups.number == 0) & (groups.rank < self.block)
+        return np.flatnonzero(kept)
 
     def for_earlier(self, rows: int, times: Any, keys: list[Any]) -> NDArray[Any]:
         """Which of `rows` rows the windows of earlier ones need."""
-        assert self.ahead is not None
-        if self.block is not None:
-            rank = _groups(rows, keys)[1] if keys else np.arange(min(rows, int(self.ahead)))
-            return np.flatnonzero(rank < self.ahead)
-        at = as_floats(times)
-        return np.flatnonzero(at <= self.horizon(at[_groups(rows, keys)[0] if keys else 0]))
+        groups = _Groups(rows, times, keys)
+        needed = np.zeros_like(groups.sizes)
+        for stage in self.stages:
+            further = needed + stage.ahead.rows
+            if stage.ahead.time is not None:
+                time = groups.time_of(needed - 1)
+                within = groups.before(
+                    np.nextafter(time + _widened(stage.ahead.time, time), np.inf)
+                )
+                further = np.maximum(further, within)
+            needed = np.minimum(further, groups.sizes)
+        return np.flatnonzero(groups.rank < needed[groups.number])
 
-    def horizon(self, time: Any) -> Any:
-        """A time beyond every one that the window at `time` holds."""
-        return time + _widened(self.ahead or 0.0, time)
+
+def _furthest(reaches: list[tuple[float | None, int | None]]) -> Distance:
+    """Of distances, each with its window's block, which only a row window has."""
+    rows = [int(min(far, _MOST_ROWS)) for far, block in reaches if block and far]
+    times = [far for far, block in reaches if not block and far is not None]
+    return Distance(max(rows, default=0), max(times, default=None))
 
 
 def _widened(distance: float, time: Any) -> Any:
@@ -140,9 +139,27 @@ def _widened(distance: float, time: Any) -> Any:
     return distance + (distance + np.abs(time)) * 2.0**-48
 
 
-def _groups(rows: int, keys: list[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """For each row, the first row of its group and its own position in the group."""
-    positions = np.arange(rows)
-    jobs = [Job(Builtin("first"), positions), Job(Builtin("count"), positions)]
-    first, count = _engine.run(Options(None), jobs, "numpy", None, keys)
-    return first.astype(np.int64), count - 1
+class _Groups:
+    """The groups of some rows, numbered in the order in which they first appear."""
+
+    def __init__(self, rows: int, times: Any, keys: list[Any]) -> None:
+        self.rank = np.arange(rows)
+        """The position of each row in its group."""
+        self.number = np.zeros(rows, np.int64)
+        if keys:
+            jobs = [Job(Builtin("first"), self.rank), Job(Builtin("count"), self.rank)]
+            first, count = _engine.run(Options(None), jobs, "numpy", None, keys)
+            self.rank, self.number = count - 1, (np.cumsum(count == 1) - 1)[first.astype(np.int64)]
+        self.sizes = np.bincount(self.number)
+        self.times = np.empty(0) if times is None else as_floats(times)
+
+    def time_of(self, ranks: NDArray[Any]) -> NDArray[np.float64]:
+        """The time of each group's row at its rank, or of the nearest that it has."""
+        chosen = self.rank == np.clip(ranks, 0, self.sizes - 1)[self.number]
+        times = np.empty(len(self.sizes))
+        times[self.number[chosen]] = self.times[chosen]
+        return times
+
+    def before(self, limits: NDArray[Any]) -> NDArray[Any]:
+        """How many rows of each group are before its limit."""
+        return np.bincount(self.number[self.times < limits[self.number]], minlength=len(limits))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import _columns, _engine
 from .._aggregate import Aggregate, Builtin
-from .._engine import Call, Form, Job
+from .._engine import Call, Form, Job, Labels
 from .._options import Options
 
 
@@ -33,6 +33,25 @@ class Table:
 
     def default_times(self) -> Any:
         return None
+
+    def index(self) -> Any:
+        """The pandas index that results for these rows take, or None."""
+        return None
+
+    def find(self, name: Hashable, role: str) -> Any:
+        """The column or the row labels called `name`, or None."""
+        positions = self.positions(name)
+        if len(positions) > 1:
+            raise ValueError(f"{role} is {name!r}, but several columns have that name; rename them")
+        return self.column(positions[0]) if positions else self.label(name)
+
+    def form(self, columns: Sequence[Any]) -> Form:
+        """The form of results that are computed from several of its columns."""
+        return "arrow"
+
+    def frame(self, results: dict[str, Any], columns: Sequence[Any], rows: Table) -> Any:
+        """A table of this kind, of `results` that were computed from `columns` for `rows`."""
+        raise NotImplementedError
 
     def adopt(self, column: Any, role: str) -> Any:
         """A column that was given apart from the table, once it is known to line up with it."""
@@ -74,6 +93,7 @@ class Plan(NamedTuple):
     """For each job, the position of its column if it is one of many that a task applies to."""
     labels: list[Hashable]
     """For each job, the label of its task."""
+    at: Labels | None = None
 
     def names(self, table: Table, single: bool) -> list[Hashable]:
         """A name for each result: its column's, its label, or both as `column_label`."""
@@ -102,12 +122,9 @@ class _Reader:
         return self.fetched[position]
 
     def named(self, name: Hashable, role: str) -> Any:
-        positions = self.table.positions(name)
-        if len(positions) > 1:
-            raise ValueError(f"{role} is {name!r}, but several columns have that name; rename them")
-        if positions:
+        if len(positions := self.table.positions(name)) == 1:
             return self.at(positions[0])
-        if (labels := self.table.label(name)) is not None:
+        if (labels := self.table.find(name, role)) is not None:
             return labels
         if self.table.names is None:
             raise TypeError(f"{role} is {name!r}, but the data is not a table; pass the column")
@@ -118,6 +135,17 @@ class _Reader:
         if item is None:
             return None
         return self.named(item, role) if self.table.is_name(item) else self.table.adopt(item, role)
+
+    def partners(self, frame: Any, names: Sequence[Hashable]) -> list[Any]:
+        """The columns of a second table that are called `names`."""
+        known = set(_column_names(frame) or ())
+        if lacking := [name for name in names if name not in known]:
+            raise ValueError(
+                f"the second table has no column {lacking[0]!r} to pair with the data's; "
+                "select the same columns in both"
+            )
+        frame = frame.collect() if hasattr(type(frame), "collect") else frame
+        return [self.table.adopt(frame[name], "the second table") for name in names]
 
     def keys(self, by: Any) -> list[Any]:
         """A list is several keys, unless it has a plain value for each row and names no column."""
@@ -132,19 +160,71 @@ class _Reader:
         return list(by)
 
 
-def check_axis(call: Call, data: object) -> None:
-    if call.axis not in (-1, 0):
+def _column_names(data: Any) -> list[Hashable] | None:
+    """The names in a table of any library, or None for anything else."""
+    if isinstance(data, Mapping):
+        return list(data)
+    if hasattr(type(data), "collect_schema"):
+        return list(data.collect_schema())
+    if hasattr(type(data), "column_names"):
+        return list(data.column_names)
+    is_frame = _columns.library(data) in ("pandas", "dask") and hasattr(type(data), "iterrows")
+    return list(data.columns) if is_frame else None
+
+
+def check_axis(axis: int, data: object) -> None:
+    if axis not in (-1, 0):
         raise ValueError(
-            f"axis is {call.axis}, but a {type(data).__name__} rolls along its rows; leave axis out"
+            f"axis is {axis}, but a {type(data).__name__} rolls along its rows; leave axis out"
         )
+
+
+def labels(at: Table | Labels | None, times: Any, by: Sequence[Any], data: Table) -> Labels | None:
+    """The columns of `at` that are called as the data's `times` and `by`: names, or columns."""
+    if not isinstance(at, Table):
+        return at
+    if times is None:
+        raise ValueError("at needs the time of each row of the data; give times")
+
+    def name_of(item: Any) -> Hashable:
+        name: Hashable = item if data.is_name(item) else getattr(item, "name", None)
+        return name
+
+    def lacking(role: str, name: Hashable) -> ValueError:
+        if name is None:
+            return ValueError(
+                f"{role} has no name to find it by in at; put the data in a table and name the "
+                "column" + ", or give at as a column of times" * (role == "times")
+            )
+        known = ", ".join(map(repr, at.names[:20])) if at.names else "no named columns"
+        return ValueError(f"{role} is {name!r}, but at has {known}; give the labels that column")
+
+    keys = [at.find(name_of(key), "by") for key in by]
+    for key, found in zip(by, keys, strict=True):
+        if found is None:
+            raise lacking("by", name_of(key))
+    found = at.find(name_of(times), "times")
+    # A series is a column of times, unless it is only its index that holds any.
+    is_column = at.names is None
+    if found is None and not (is_column and _may_be_times(at.data)):
+        found = at.default_times()
+    if found is None and not is_column:
+        raise lacking("times", name_of(times))
+    return Labels(at.data if found is None else found, keys)
+
+
+def _may_be_times(column: Any) -> bool:
+    return getattr(getattr(column, "dtype", None), "kind", "O") in "MmO"
 
 
 def plan(table: Table, call: Call) -> Plan:
     reader = _Reader(table)
     times = reader.read(call.times, "times")
-    keys = [reader.read(key, "by") for key in reader.keys(call.by)]
-    if times is None and call.options.definition().needs_times:
+    by = reader.keys(call.by)
+    keys = [reader.read(key, "by") for key in by]
+    if times is None and (call.at is not None or call.options.wants_times()):
         times = table.default_times()
+    at = labels(call.at, times if call.times is None else call.times, by, table)
     names = table.names or ()
     free = [position for position in range(len(names)) if position not in reader.fetched]
 
@@ -162,19 +242,23 @@ def plan(table: Table, call: Call) -> Plan:
             targets = [(None, reader.named(column, f"the column of {label}"), f"column {column!r}")]
         elif table.names is None:
             targets = [(None, table.data, "the data")]
-        elif not (targets := [(at, reader.at(at), f"column {names[at]!r}") for at in free]):
+        elif not (targets := [(p, reader.at(p), f"column {names[p]!r}") for p in free]):
             raise ValueError(
                 f"the table has no column for {label} but the times and the keys; "
                 "name one, as in agg(result=(column, aggregate))"
             )
         if other is not None and isinstance(statistic, Aggregate):
             raise TypeError(f"{label} names two columns, but a ts.Aggregate takes one")
-        second = reader.read(other, "the second column")
-        found += [(Job(statistic, x, second, name), at, label) for at, x, name in targets]
+        if table.names is not None and column is None and _column_names(other) is not None:
+            seconds = reader.partners(other, [names[p] for p in free])
+        else:
+            seconds = [reader.read(other, "the second column")] * len(targets)
+        for (position, x, name), second in zip(targets, seconds, strict=True):
+            found.append((Job(statistic, x, second, name), position, label))
     # Each column's results stay together, as in pandas, and named ones follow.
     found.sort(key=lambda entry: len(names) if entry[1] is None else entry[1])
-    jobs, sources, labels = zip(*found, strict=True)
-    return Plan(times, keys, list(jobs), list(sources), list(labels))
+    jobs, sources, titles = zip(*found, strict=True)
+    return Plan(times, keys, list(jobs), list(sources), list(titles), at)
 
 
 def compute(options: Options, plan: Plan, form_of: Callable[[Any], Form]) -> list[Any]:
@@ -184,7 +268,9 @@ def compute(options: Options, plan: Plan, form_of: Callable[[Any], Form]) -> lis
     for form in dict.fromkeys(forms):
         jobs = [job for job, its in zip(plan.jobs, forms, strict=True) if its == form]
         try:
-            results[form] = iter(_engine.run(options, jobs, form, plan.times, plan.keys))
+            results[form] = iter(
+                _engine.run(options, jobs, form, plan.times, plan.keys, None, plan.at)
+            )
         except TypeError:
             _blame(jobs)
             raise
