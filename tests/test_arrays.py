@@ -300,3 +300,17 @@ BAD = [
 def test_bad_input_names_its_cause(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_window_that_was_seen_before_does_not_pass_for_one_that_only_equals_it():
+    x = np.arange(8.0)[::2]
+    for _ in range(2):
+        assert ts.rolling(x, 1, min_periods=1).sum().tolist() == [0, 2, 4, 6]
+        assert ts.rolling(x, 2).var(ddof=0)[-1] == 1
+    for window, options in ((True, {"min_periods": 1}), (1, {"min_periods": 1.0}), (2.0, {})):
+        with pytest.raises(TypeError, match="integer"):
+            ts.rolling(x, window, **options)
+    with pytest.raises(ValueError, match="ddof"):
+        ts.rolling(x, 2).var(ddof=False)
+    with pytest.raises(TypeError, match=r"rolling\(\) got an unexpected keyword argument 'centre'"):
+        ts.rolling(x, 2, centre=1)

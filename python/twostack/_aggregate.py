@@ -130,6 +130,12 @@ def builtin(name: str, options: Mapping[str, object]) -> Builtin:
     return Builtin(name, tuple(map(_setting, options.items())))
 
 
+@lru_cache(maxsize=256)
+def plain(name: str) -> _native.Stat:
+    """The native statistic of this name, with no options."""
+    return _native.Stat(name, ())
+
+
 _COMPILED: dict[Hashable, _native.Stat] = {}
 _MOST_COMPILED = 256
 

@@ -6,13 +6,9 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-import numpy as np
-
 from . import _columns, _native, _own
 from ._aggregate import Builtin, Statistic
 from ._options import Bounds, Options, warn
-
-_FLOAT64 = np.dtype(np.float64)
 
 Form: TypeAlias = Literal["numpy", "masked", "arrow"]
 """An array with NaN for missing; an array and a mask of its nulls; or an Arrow producer."""
@@ -74,22 +70,17 @@ def repeated(labels: Iterable[Hashable]) -> list[Hashable]:
     return [label for label, count in Counter(labels).items() if count > 1]
 
 
-class Lone(NamedTuple):
-    """A call that needs no plan: one built-in of one series, with neither times nor keys.
+Lone: TypeAlias = tuple[_native.Definition, None, tuple[()], None, int, int | None]
+"""The arguments of a native `Rolling` over one series, with neither times nor keys.
 
-    On short input, or with the caches cold after a long call, a plan costs more than the work.
-    """
+Such a call needs no plan. On short input, or with the caches cold after a long call, a plan costs
+more than the work.
+"""
 
-    options: Options
-    definition: _native.Definition
 
-    def run(self, statistic: _native.Stat, values: Any, form: Form) -> Any:
-        options, definition = self
-        # The native module reads an array of float64 itself.
-        if type(values) is not np.ndarray or values.dtype is not _FLOAT64:
-            values = _columns.column(values, "the data", options.nan_policy == "omit")
-        rolling = _native.Rolling(definition, None, (), None, options.step, options.threads)
-        return rolling.compute(((statistic, values, None),), form)[0]
+def run_lone(values: Any, lone: Lone, statistic: _native.Stat, options: Options, form: Form) -> Any:
+    column = _columns.column(values, "the data", options.nan_policy == "omit")
+    return _native.Rolling(*lone).compute([(statistic, column, None)], form)[0]
 
 
 def _key_columns(keys: Sequence[Any], at: Labels | None) -> list[tuple[Any, Any]]:

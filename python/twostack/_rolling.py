@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, NoReturn, TypeAlias, TypeVar, overload
+from dataclasses import dataclass
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeAlias, TypeVar, overload
 
 import numpy as np
 
 from . import _containers, _engine, _native
-from ._aggregate import Aggregate, Builtin, builtin, compiled, statistic
+from ._aggregate import Aggregate, Builtin, builtin, compiled, plain, statistic
 from ._engine import Call, Lone, Task
 from ._options import (
     Bounds,
@@ -34,25 +35,11 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _Window: TypeAlias = Length | Bounds | None
-# Looked up once, for the sake of short calls. Python has one object for each small integer.
-_ARRAY, _ZERO, _ONE, _new = np.ndarray, 0, 1, object.__new__
+# Looked up once, for the sake of short calls.
+_ARRAY, _FLOAT64, _new = np.ndarray, np.dtype(np.float64), object.__new__
 
 
-@overload
-def rolling(data: Masked, window: _Window, **options: Unpack[Keywords]) -> Rolling[Masked]: ...
-@overload
-def rolling(
-    data: NDArray[Any] | Sequence[Any], window: _Window, **options: Unpack[Keywords]
-) -> Rolling[NDArray[Any]]: ...
-@overload
-def rolling(data: Lazy, window: _Window, **options: Unpack[Keywords]) -> Rolling[Lazy]: ...
-@overload
-def rolling(data: SeriesLike[T], window: _Window, **options: Unpack[Keywords]) -> Rolling[T]: ...
-@overload
-def rolling(
-    data: Container, window: _Window, **options: Unpack[Keywords]
-) -> Rolling[Container]: ...
-def rolling(
+def _checked(
     data: Any,
     window: Length | Bounds | None,
     *,
@@ -128,59 +115,76 @@ def rolling(
     >>> ts.rolling(da.arange(5, chunks=1), 3).sum().compute()
     array([nan, nan,  3.,  6.,  9.])
     """
+    options = Options(
+        *(window, min_periods, closed, ties, center, offset, first_row, nan_policy, tz),
+        *(warm_up, prevailing, positive("step", step)),
+        *(None if threads is None else positive("threads", threads), flag("sort", sort)),
+    )
+    # Making the definition now reports a bad option at the line that has it.
+    definition, axis = options.definition(), integer("axis", axis)
+    caution(window, offset)
+    labels = None if at is None else _containers.table(at)
+    is_lone = times is by is dim is at is None and axis in (-1, 0) and not sort
+    lone = (definition, None, (), None, options.step, options.threads) if is_lone else None
     made: Rolling[Any] = _new(Rolling)
-    # On a short array, checking the options would take longer than the statistic.
-    if (
-        type(window) is int
-        and times is by is at is tz is dim is None
-        and sort is center is warm_up is prevailing is False
-        and offset is first_row is _ZERO
-        and step is _ONE
-        and closed == "right"
-        and ties == "row"
-        and nan_policy == "omit"
-        and (min_periods is None or type(min_periods) is int)
-        and (threads is None or type(threads) is int)
-        and type(axis) is int
-    ):
-        made._setup = _plain(window, min_periods, threads, axis)
-    else:
-        options = Options(
-            *(window, min_periods, closed, ties, center, offset, first_row, nan_policy, tz),
-            *(warm_up, prevailing, step, threads, sort),
-        )
-        made._setup = _setup(options, times, by, axis, dim, at)
-        caution(window, offset)
-    made._data = data if type(data) is _ARRAY else _containers.hold(data)
+    made._setup = _Setup(Call(options, times, by, axis, dim, (), True, labels), definition, lone)
+    made._data = _containers.hold(data)
     return made
 
 
-class _Setup(NamedTuple):
+# Errors about its arguments, and `help`, show the public name.
+_checked.__name__ = _checked.__qualname__ = "rolling"
+
+
+@dataclass(frozen=True, slots=True)
+class _Setup:
     """The checked arguments of `ts.rolling`, but for the data."""
 
     call: Call
     definition: _native.Definition
     lone: Lone | None
-    """How to run one statistic of one series, if there are no other columns to read."""
 
 
-def _setup(options: Options, times: Any, by: Any, axis: int, dim: Hashable, at: Any) -> _Setup:
-    options = options._replace(
-        step=positive("step", options.step),
-        threads=None if options.threads is None else positive("threads", options.threads),
-        sort=flag("sort", options.sort),
-    )
-    # Making the definition now reports a bad option at the line that has it.
-    definition, axis = options.definition(), integer("axis", axis)
-    is_lone = times is by is dim is at is None and axis in (-1, 0) and not options.sort
-    labels = None if at is None else _containers.table(at)
-    call = Call(options, times, by, axis, dim, (), True, labels)
-    return _Setup(call, definition, Lone(options, definition) if is_lone else None)
+_SETUPS: dict[Hashable, _Setup] = {}
+"""Those in use whose options are all integers. Checking them would outlast a short statistic."""
+_MOST_SETUPS = 256
 
 
-@lru_cache(maxsize=256)
-def _plain(rows: int, min_periods: int | None, threads: int | None, axis: int) -> _Setup:
-    return _setup(Options(rows, min_periods, threads=threads), None, None, axis, None, None)
+@overload
+def rolling(data: Masked, window: _Window, **options: Unpack[Keywords]) -> Rolling[Masked]: ...
+@overload
+def rolling(
+    data: NDArray[Any] | Sequence[Any], window: _Window, **options: Unpack[Keywords]
+) -> Rolling[NDArray[Any]]: ...
+@overload
+def rolling(data: Lazy, window: _Window, **options: Unpack[Keywords]) -> Rolling[Lazy]: ...
+@overload
+def rolling(data: SeriesLike[T], window: _Window, **options: Unpack[Keywords]) -> Rolling[T]: ...
+@overload
+def rolling(
+    data: Container, window: _Window, **options: Unpack[Keywords]
+) -> Rolling[Container]: ...
+@wraps(_checked)
+def rolling(data: Any, window: _Window, **options: Any) -> Rolling[Any]:
+    if type(window) is not int:
+        return _checked(data, window, **options)
+    key: Any = window
+    for name in options:
+        if type(value := options[name]) is not int:
+            return _checked(data, window, **options)
+        key = key, name, value
+    made: Rolling[Any] = _new(Rolling)
+    try:
+        made._setup = _SETUPS[key]
+    except KeyError:
+        if len(_SETUPS) >= _MOST_SETUPS:
+            _SETUPS.clear()
+    else:
+        made._data = data if type(data) is _ARRAY else _containers.hold(data)
+        return made
+    made = _checked(data, window, **options)
+    _SETUPS[key] = made._setup
+    return made
 
 
 class Rolling(Generic[T]):
@@ -197,7 +201,7 @@ class Rolling(Generic[T]):
         raise TypeError("a Rolling cannot be pickled; save its results, or use a ts.Window")
 
     def __repr__(self) -> str:
-        call, definition, _ = self._setup
+        call, definition = self._setup.call, self._setup.definition
         grouped = "" if call.by is None else ", by group"
         return f"<twostack.Rolling over {type(self._data).__name__}: {definition}{grouped}>"
 
@@ -205,9 +209,15 @@ class Rolling(Generic[T]):
         return _containers.run(self._data, self._setup.call._replace(tasks=tasks, single=single))
 
     def _one(self, name: str, other: Any = None, **options: object) -> T:
+        data, lone = self._data, self._setup.lone
         found: T | None = None
-        if other is None and (lone := self._setup.lone) is not None:
-            found = _containers.run_lone(self._data, lone, compiled(name, options))
+        if other is None and lone is not None:
+            chosen = compiled(name, options) if options else plain(name)
+            if type(data) is _ARRAY and data.dtype is _FLOAT64 and data.ndim == 1:
+                # The commonest case goes straight to the native module, which reads the array.
+                found = _native.Rolling(*lone).compute(((chosen, data, None),), "numpy")[0]
+            else:
+                found = _containers.run_lone(data, lone, chosen, self._setup.call.options)
         if found is None:
             found = self._run((Task(name, builtin(name, options), other),), True)
         return found

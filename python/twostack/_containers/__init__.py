@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from .. import _engine
 from .._columns import is_arrow, library
 from .._engine import Call, Lone
 from .._native import Stat
+from .._options import Options
 from . import arrays, features, tables
 
 _ADAPTERS = {
@@ -48,12 +50,12 @@ def table(data: Any, dim: Hashable = None) -> tables.Table:
     return tables.Table(data, None, None)
 
 
-def run_lone(data: Any, lone: Lone, statistic: Stat) -> Any:
+def run_lone(data: Any, lone: Lone, statistic: Stat, options: Options) -> Any:
     """The result of `statistic`, or None if `data` is not a plain series."""
     if type(data) is np.ndarray:
-        return lone.run(statistic, data, "numpy") if data.ndim == 1 else None
+        return _engine.run_lone(data, lone, statistic, options, "numpy") if data.ndim == 1 else None
     if (package := library(data)) in ("pandas", "polars"):
-        return _adapter(package).run_lone(data, lone, statistic)
+        return _adapter(package).run_lone(data, lone, statistic, options)
     return None
 
 

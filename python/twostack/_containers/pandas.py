@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import _own
+from .. import _engine, _own
 from .._aggregate import Aggregate
 from .._engine import Call, Form, Job, Lone
 from .._native import Stat
@@ -93,14 +93,14 @@ def check_index(column: Any, index: Any, role: str) -> None:
         )
 
 
-def run_lone(data: Any, lone: Lone, statistic: Stat) -> Any:
+def run_lone(data: Any, lone: Lone, statistic: Stat, options: Options) -> Any:
     if type(data) is not pd.Series or not isinstance(data.dtype, np.dtype):
         return None
-    if lone.definition.uses_times:
+    if lone[0].uses_times:
         # The index may have them.
         return None
-    result = lone.run(statistic, data.values, "numpy")
-    return pd.Series(result, _kept(data.index, lone.options.step), name=data.name, copy=False)
+    result = _engine.run_lone(data.values, lone, statistic, options, "numpy")
+    return pd.Series(result, _kept(data.index, options.step), name=data.name, copy=False)
 
 
 def _kept(index: Any, step: int) -> Any:

@@ -8,8 +8,10 @@ from typing import Any
 
 import polars as pl
 
+from .. import _engine
 from .._engine import Call, Lone
 from .._native import Stat
+from .._options import Options
 from . import features, polars_expr, tables
 
 
@@ -52,10 +54,10 @@ def compute(data: Any, request: features.Request) -> Any:
     )
 
 
-def run_lone(data: Any, lone: Lone, statistic: Stat) -> Any:
+def run_lone(data: Any, lone: Lone, statistic: Stat, options: Options) -> Any:
     if type(data) is not pl.Series:
         return None
-    return pl.Series(lone.run(statistic, data, "arrow")).alias(data.name)
+    return pl.Series(_engine.run_lone(data, lone, statistic, options, "arrow")).alias(data.name)
 
 
 def run(data: Any, call: Call) -> Any:
