@@ -6,6 +6,7 @@
 //! | To | Use |
 //! | --- | --- |
 //! | compute a statistic for every row of a column | [`Rolling`], [`Window`], [`Stat`] |
+//! | compute many named formulas at once, over history or live | [`Features`] |
 //! | get the same bits a row at a time | [`live`] |
 //! | push and pop by hand | [`TwoStack`], [`DabaLite`], [`OutOfOrder`] |
 //! | write or compose an aggregate | [`Aggregate`], [`aggregates`], [`laws`] |
@@ -30,9 +31,11 @@ mod batch;
 mod column;
 mod error;
 mod fold;
+mod formula;
 pub mod live;
 mod memory;
 mod number;
+mod plan;
 mod simd;
 mod stat;
 mod value;
@@ -41,6 +44,8 @@ mod window;
 pub use batch::{Labels, Request, Rolling, RowRanges, default_threads};
 pub use column::{Column, Output, Texts, Times, Values};
 pub use error::{Error, ErrorKind, Result};
+pub use formula::TextUse;
+pub use plan::{Features, Table};
 pub use simd::Backend;
 pub use stat::{Interpolation, Stat, aggregates};
 #[doc(inline)]

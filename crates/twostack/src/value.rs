@@ -54,6 +54,11 @@ impl<T: Into<Value>> From<Option<T>> for Value {
 }
 
 impl Value {
+    /// Its type, unless it is missing.
+    pub(crate) fn kind(&self) -> Option<Type> {
+        self.number().map(|(_, kind)| kind).or(matches!(self, Self::Text(_)).then_some(Type::Text))
+    }
+
     /// The nearest float64, or `None` for a missing value, text, an instant or a duration.
     ///
     /// ```
@@ -66,7 +71,7 @@ impl Value {
 
     /// The value as the statistics compute with it: nanoseconds for an instant or a duration, and
     /// the nearest float for a decimal.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn number(&self) -> Option<(Number, Type)> {
         Some(match *self {
             Self::Float(value) => (Number::float(value), Type::Float),

@@ -26,7 +26,7 @@ mod timeline;
 mod times;
 mod writer;
 
-pub(crate) use finish::column_type;
+pub(crate) use grouped::Grouped;
 pub use labels::Labels;
 pub use own::RowRanges;
 pub use request::Request;

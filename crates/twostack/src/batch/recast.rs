@@ -43,7 +43,7 @@ impl<'r> Recast<'r> {
                 "first" | "last",
             ) => {
                 let row = |row| if column.is_missing(row) { f64::NAN } else { row as f64 };
-                (vec![floats(memory::collect((0..column.len()).map(row))?)], Way::PickRow)
+                (vec![floats(memory::collect((0..column.len()).map(row))?)?], Way::PickRow)
             }
             (Type::Decimal(_), "min" | "max") => {
                 let (ranks, rows) = ranked(column, |row| column.digits(row))?;
@@ -120,8 +120,13 @@ impl<'r> Recast<'r> {
     }
 }
 
-fn floats(values: Vec<f64>) -> Output {
-    Output { values: Values::Float(values), validity: None }
+/// A column in which each NaN is a null, so that no NaN policy applies to it.
+fn floats(values: Vec<f64>) -> Result<Output> {
+    let valid = |eight: &[f64]| {
+        eight.iter().rev().fold(0, |bits, value| bits << 1 | u8::from(!value.is_nan()))
+    };
+    let validity = Some(memory::collect(values.chunks(8).map(valid))?);
+    Ok(Output { values: Values::Float(values), validity })
 }
 
 /// The rank of each row's `value` among the different ones, and a row of each rank.
@@ -138,7 +143,7 @@ fn ranked<T: Ord>(
         memory::reserve(&mut rows, 1)?;
         rows.push(equal[0].1);
     }
-    Ok((floats(ranks), rows))
+    Ok((floats(ranks)?, rows))
 }
 
 /// The limbs of `len` integers, from the highest. Only that one has a sign.

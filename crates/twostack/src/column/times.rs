@@ -38,6 +38,11 @@ impl<'a> Times<'a> {
         (0..rows).map(|row| self.get(row)).collect()
     }
 
+    /// The times as they are stored, if they are plain 64-bit ticks.
+    pub(crate) fn as_ticks(&self) -> Option<(&'a [i64], TimeUnit)> {
+        self.column.clone().into_ticks().as_integers().zip(self.unit)
+    }
+
     pub(crate) fn check_len(&self, rows: usize) -> Result<()> {
         if self.column.len() != rows {
             refuse!(

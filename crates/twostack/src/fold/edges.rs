@@ -10,6 +10,18 @@ pub(crate) struct Edges {
 }
 
 impl Edges {
+    pub(crate) fn rows(&self) -> std::ops::Range<i64> {
+        self.start..self.end
+    }
+
+    /// Follows the rows as they move up for a new one at `row`, and says whether that is now held.
+    pub(crate) fn make_room(&mut self, row: i64) -> bool {
+        let (is_before, is_inside) = (row <= self.start, row < self.end);
+        self.start += i64::from(is_before);
+        self.end += i64::from(is_before || is_inside);
+        is_inside && !is_before
+    }
+
     /// Moves to `span`, calling `change` with each row that enters (true) or leaves (false).
     #[inline(always)]
     pub(crate) fn slide(&mut self, span: RowRange, mut change: impl FnMut(i64, bool)) {

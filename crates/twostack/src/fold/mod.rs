@@ -132,6 +132,12 @@ impl<S: Clone> Fold<S> {
         crate::memory::probe::<S>(needed)
     }
 
+    /// Forgets its rows, to start on another series.
+    #[inline(always)]
+    pub(crate) fn restart(&mut self, series: &impl Series<State = S>) {
+        self.flip(series, 0, series.empty(), 0);
+    }
+
     /// The state of a span. It costs three combines a row, amortized, while the spans move forward;
     /// a start that moves back costs one for each row that it regains.
     #[inline(always)]

@@ -1,261 +1,261 @@
-//! The built-in statistics in live windows.
+//! The single-statistic windows of a built-in statistic: a [`Stream`] of one feature.
 
-use std::sync::Arc;
-
-use super::Row;
-use super::engine::{Cell, LiveFold, engines};
-use super::pane::{Merger, Summary};
-use super::rules::{Current, Holder, Rules, Sealed, Seen, Statistic, View};
-use crate::error::refuse;
-use crate::fold::Edges;
-use crate::number::Number;
-use crate::stat::distinct::Distinct;
-use crate::stat::order::{CountedTree, Picker};
-use crate::stat::{Method, Yields};
-use crate::value::Type;
-use crate::{NanPolicy, Result, Stat, Value, Window};
-
-#[derive(Clone)]
-pub struct Builtin {
-    pub(super) stat: Stat,
-    /// For rows of one column, and of two. Only `slope` takes either; its first row decides.
-    methods: [Method; 2],
-    least: u64,
-    policy: NanPolicy,
-    origin: i64,
-    seen: Seen,
-}
-
-/// The values of a window, for a statistic that removes them exactly, and how many are NaN.
-pub struct Bag {
-    nans: u64,
-    values: Values,
-}
-
-enum Values {
-    /// A kernel keeps its own states.
-    Folded,
-    Sorted(Box<(CountedTree, Picker)>),
-    Counted(Box<Distinct<Arc<[u8]>>>),
-}
-
-pub struct Engine {
-    fold: Option<Box<dyn LiveFold>>,
-    /// The rows that are in the bag.
-    edges: Edges,
-    bag: Bag,
-}
+use super::hop_store::BuiltinPanes;
+use super::row::Row;
+use super::statistic::{Sealed, Statistic, Windows};
+use super::stream::{Conventions, Stream};
+use crate::column::{Column, Output, Times};
+use crate::error::{Result, refuse};
+use crate::plan::{Features, Table};
+use crate::stat::Stat;
+use crate::value::{Time, Value};
+use crate::window::{Duration, Window};
 
 impl Sealed for Stat {}
 
 impl Statistic for Stat {
     type Value<'a> = Value;
     type Output = Value;
-    type Rules = Builtin;
+    type Windows = Builtin;
+    type Panes = BuiltinPanes;
+}
 
-    fn rules(stat: Self, window: &Window) -> Result<Builtin> {
-        let (fewest, most) = stat.inputs().into_inner();
-        let methods = [stat.method(fewest)?, stat.method(most)?];
-        let least = methods[0].least(stat.yields(), window.least());
-        let (policy, origin) = (window.nan_policy, window.first_row as i64);
-        Ok(Builtin { stat, methods, least, policy, origin, seen: Seen::default() })
+#[derive(Clone)]
+pub struct Builtin {
+    pub(super) stat: Stat,
+    pub(super) window: Window,
+    pub(super) is_keyed: bool,
+    /// How many values a row has, once there has been one.
+    pub(super) columns: Option<usize>,
+    pub(super) stream: Stream,
+}
+
+/// Columns to [`extend`](super::LiveWindow::extend) a live window with.
+#[derive(Clone)]
+pub struct Rows<'a> {
+    values: Column<'a>,
+    other: Option<Column<'a>>,
+    times: Option<Times<'a>>,
+    keys: Vec<Column<'a>>,
+    options: Table<'a>,
+}
+
+impl<'a> Rows<'a> {
+    /// Rows of one column.
+    pub fn new(values: impl Into<Column<'a>>) -> Self {
+        Self {
+            values: values.into(),
+            other: None,
+            times: None,
+            keys: Vec::new(),
+            options: Table::new(),
+        }
     }
 
-    #[inline(always)]
-    fn admit<'a>(rules: &mut Builtin, Row { value, other, position, .. }: Row) -> Result<Cell>
-    where
-        Self: 'a,
-    {
-        let mut seen = rules.with_columns(other.is_some())?;
-        let mut read = |value: &Value| match value.number() {
-            Some((number, _)) if number.value.is_nan() && rules.policy == NanPolicy::Omit => {
-                Ok(None)
-            }
-            Some((number, kind)) => {
-                seen.widen(kind);
-                Ok(Some(number))
-            }
-            None if matches!(value, Value::Missing) => Ok(None),
-            None if rules.stat.accepts_text() => Ok(None),
-            None => Stat::sum()
-                .check_input(Type::Text)
-                .and(Ok(None))
-                .map_err(|fault| rules.stat.check_input(Type::Text).err().unwrap_or(fault)),
-        };
-        let cell = match (
-            read(&value)?,
-            other.as_ref().map_or(Ok(Some(Number::float(0.0))), read)?,
-            &value,
-        ) {
-            (Some(x), Some(y), _) if x.value.is_nan() || y.value.is_nan() => Cell::Nan,
-            (Some(x), Some(y), _) => match position.filter(|_| rules.gives_positions()) {
-                None => Cell::Numbers(x, y),
-                Some(position) if position < 1 << 53 => Cell::Numbered(x, position as f64),
-                Some(position) => {
-                    refuse!(Value, "a row's position is {position}; keep it below 2^53")
-                }
-            },
-            (.., Value::Text(text)) => Cell::Text(text.as_bytes().into()),
-            _ => Cell::Missing,
-        };
-        rules.seen = seen;
-        Ok(cell)
+    /// Adds the second column of `cov`, `corr`, `slope` or `weighted_mean`.
+    pub fn other(self, other: impl Into<Column<'a>>) -> Self {
+        Self { other: Some(other.into()), ..self }
     }
+
+    /// Adds the time of each row.
+    pub fn times(self, times: Times<'a>) -> Self {
+        Self { times: Some(times), ..self }
+    }
+
+    /// Adds a key column, for a keyed window. A row's key is the [`Key`](super::Key) of its value
+    /// or, with several columns, of the tuple of them.
+    pub fn by(mut self, key: impl Into<Column<'a>>) -> Self {
+        self.keys.push(key.into());
+        self
+    }
+
+    /// Sets the form of the results, as [`Rolling::nulls`](crate::Rolling::nulls) does.
+    pub fn nulls(self, nulls: bool) -> Self {
+        Self { options: self.options.nulls(nulls), ..self }
+    }
+
+    /// Calls `stop` now and then, and gives up, with no row added, once it returns true.
+    pub fn interrupt(self, stop: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        Self { options: self.options.interrupt(stop), ..self }
+    }
+}
+
+impl std::fmt::Debug for Rows<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { values, other, times, keys, .. } = self;
+        let mut fields = f.debug_struct("Rows");
+        fields
+            .field("values", values)
+            .field("other", other)
+            .field("times", times)
+            .field("by", keys)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The one feature. Its columns are the values, then the times and the key if it has them.
+pub(super) fn features(
+    stat: &Stat,
+    window: &Window,
+    columns: Option<usize>,
+    is_keyed: bool,
+) -> Result<Features> {
+    let columns = columns.unwrap_or(*stat.inputs().start());
+    let has_time = window.needs_times() || stat.needs_times();
+    stat.method(columns)?;
+    let names = Vec::from_iter((0..columns).map(|index| format!("x{index}")));
+    let names = Vec::from_iter(names.iter().map(String::as_str));
+    let features = Features::new().statistic("", stat.clone(), &names, window.clone())?;
+    let features = if has_time { features.times("time") } else { features };
+    Ok(if is_keyed { features.by("key") } else { features })
 }
 
 impl Builtin {
-    /// What has been seen once rows of one or two columns have, if those suit the statistic.
+    /// Runs `work` on a stream for rows of so many columns. The first rows that it takes fix that.
     #[inline(always)]
-    pub(super) fn with_columns(&self, paired: bool) -> Result<Seen> {
-        if self.seen.paired != Some(paired) {
-            self.stat.method(1 + usize::from(paired))?;
-            if self.seen.paired.is_some() {
-                refuse!(Type, "{} needs a second column in every row or in none", self.stat.name());
+    fn shaped<T>(
+        &mut self,
+        columns: usize,
+        work: impl FnOnce(&mut Stream) -> Result<T>,
+    ) -> Result<T> {
+        if self.columns == Some(columns) {
+            return work(&mut self.stream);
+        }
+        let mut stream = self.reshaped(columns)?;
+        let result = work(&mut stream)?;
+        if stream.rows_taken() > 0 {
+            (self.columns, self.stream) = (Some(columns), stream);
+        }
+        Ok(result)
+    }
+
+    #[cold]
+    fn reshaped(&self, columns: usize) -> Result<Stream> {
+        let features = features(&self.stat, &self.window, Some(columns), self.is_keyed)?;
+        if self.columns.is_some() {
+            return Err(super::row::changed_columns(&self.stat));
+        }
+        self.stream.redefined(features, self.stream.allowed_lateness())
+    }
+
+    pub(super) fn extend(&mut self, rows: &Rows<'_>) -> Result<Output> {
+        let len = rows.values.len();
+        for (name, column) in rows
+            .other
+            .iter()
+            .map(|it| ("one column", it))
+            .chain(rows.keys.iter().map(|it| ("by", it)))
+        {
+            if column.len() != len {
+                refuse!(
+                    Value,
+                    "{name} has {} rows but the values have {len}; their lengths must be equal",
+                    column.len()
+                );
             }
         }
-        Ok(Seen { paired: Some(paired), ..self.seen })
-    }
-
-    #[inline(always)]
-    pub(super) fn method(&self) -> &Method {
-        &self.methods[usize::from(self.seen.paired == Some(true))]
-    }
-
-    /// The type of the results, or `None` if each is whichever of int64 and uint64 holds it.
-    #[inline(always)]
-    pub(super) fn result_type(&self) -> Option<Type> {
-        let kind = self.stat.yields().result(self.seen.kind.unwrap_or(Type::Float));
-        (kind != Type::UInt || !self.seen.both_signs).then_some(kind)
-    }
-
-    fn bag(&self) -> Bag {
-        let values = match self.method() {
-            Method::Kernel(_) => Values::Folded,
-            Method::Order(order) => {
-                Values::Sorted(Box::new((CountedTree::default(), Picker::new(*order, self.least))))
-            }
-            Method::Distinct(precision) => Values::Counted(Box::new(Distinct::new(*precision))),
-        };
-        Bag { nans: 0, values }
-    }
-
-    /// Applies the NaN policy and the result's type.
-    #[inline(always)]
-    fn output(
-        &self,
-        result: Option<Number>,
-        has_nan: bool,
-        current: &Current<'_, Cell>,
-    ) -> Result<Value> {
-        let Some(number) = result else { return Ok(Value::Missing) };
-        let has_nan =
-            has_nan || matches!(current.entry, Some(Cell::Nan)) && self.method().uses_current();
-        let poisoned = has_nan && self.stat.yields() != Yields::Count;
-        let number = if poisoned { Number::NAN } else { number };
-        let kind = self.result_type().unwrap_or_else(|| {
-            if number.to_integer() > i64::MAX.into() { Type::UInt } else { Type::Int }
+        if self.is_keyed == rows.keys.is_empty() {
+            refuse!(
+                Value,
+                "a keyed window needs the key of each row, and only a keyed window takes keys"
+            );
+        }
+        crate::memory::probe::<f64>(len)?;
+        rows.times.as_ref().map_or(Ok(()), |times| times.check_len(len))?;
+        let columns = Vec::from_iter([&rows.values].into_iter().chain(&rows.other).map(Some));
+        let keys = Vec::from_iter(&rows.keys);
+        let outputs = self.shaped(columns.len(), |stream| {
+            stream.add_columns(&rows.options, (&columns, len), rows.times.as_ref(), &keys, true)
         });
-        Value::result(number, kind, self.origin + current.row)
+        Ok(outputs?.remove(0))
     }
 }
 
-impl Rules for Builtin {
-    type Entry = Cell;
-    type Output = Value;
-    type Engine = Engine;
-    type Pane = Summary;
-    type Merger = Merger;
-    type Bag = Bag;
+impl Windows<Stat> for Builtin {
+    fn new(stat: Stat, window: Window, is_keyed: bool) -> Result<Self> {
+        let stream =
+            Stream::new(features(&stat, &window, None, is_keyed)?, Conventions::WINDOW, None)?;
+        Ok(Self { stat, window, is_keyed, columns: None, stream })
+    }
 
-    fn engine(&self) -> Engine {
-        Engine { fold: None, edges: Edges::default(), bag: self.bag() }
+    fn window(&self) -> &Window {
+        &self.window
+    }
+
+    fn lateness(self, lateness: Duration) -> Result<Self> {
+        Ok(Self { stream: self.stream.lateness(lateness)?, ..self })
+    }
+
+    fn max_keys(self, max_keys: usize) -> Self {
+        Self { stream: self.stream.max_keys(max_keys), ..self }
+    }
+
+    fn default_tz(&mut self, name: &str) -> Result<()> {
+        if !self.stream.has_started() {
+            let window = self.window.clone().default_tz(name)?;
+            let features = features(&self.stat, &window, self.columns, self.is_keyed)?;
+            (self.stream, self.window) =
+                (self.stream.redefined(features, self.stream.allowed_lateness())?, window);
+        }
+        Ok(())
     }
 
     #[inline(always)]
-    fn eval(&self, engine: &mut Engine, view: &View<'_, Cell>) -> Result<Value> {
-        self.release(engine, view);
-        let row = view.rows.held().end - 1;
-        let current = Current {
-            entry: view.rows.last(),
-            row,
-            inside: (view.span.start..view.span.end).contains(&row),
-        };
-        let Method::Kernel(kernel) = self.method() else {
-            return self.pick(&mut engine.bag, current);
-        };
-        let fold =
-            engine.fold.get_or_insert_with(|| engines(kernel).live_fold(view.rows, self.origin));
-        self.output(fold.eval(view, self.least as f64), engine.bag.nans > 0, &current)
-    }
-
-    #[inline(always)]
-    fn release(&self, Engine { edges, bag, .. }: &mut Engine, view: &View<'_, Cell>) {
-        if self.policy == NanPolicy::Propagate || !matches!(bag.values, Values::Folded) {
-            edges.slide(view.span, |row, enters| self.toss(bag, view.rows.get(row), enters));
-        }
-    }
-
-    fn holder(&self) -> Holder<Merger, Bag> {
-        Merger::new(self.method()).map_or_else(|| Holder::Bag(self.bag()), Holder::Merger)
-    }
-
-    fn conclude(&self, pane: &Summary, current: Current<'_, Cell>) -> Result<Value> {
-        let result = match self.method() {
-            Method::Kernel(kernel) => engines(kernel).conclude_fields(
-                &pane.fields,
-                current.entry.unwrap_or(&Cell::Missing),
-                self.least as f64,
-            ),
-            Method::Distinct(precision) => {
-                precision.map(|precision| Number::float(pane.distinct.estimate(precision) as f64))
-            }
-            Method::Order(order) => order.of_sketch(&pane.quantile, self.least).map(Number::float),
-        };
-        self.output(result, pane.has_nan, &current)
-    }
-
-    fn toss(&self, bag: &mut Bag, cell: &Cell, enters: bool) {
-        match (&mut bag.values, cell) {
-            (Values::Folded, _) | (_, Cell::Missing) => {}
-            (Values::Sorted(sorted), _) => sorted.0.change(cell.numbers().0, enters),
-            (Values::Counted(counts), _) => {
-                cell.key().into_iter().for_each(|key| counts.change(key, enters))
-            }
-        }
-        if matches!(cell, Cell::Nan) {
-            bag.nans = if enters { bag.nans + 1 } else { bag.nans - 1 };
-        }
-    }
-
-    fn pick(&self, bag: &mut Bag, current: Current<'_, Cell>) -> Result<Value> {
-        let result = match &mut bag.values {
-            Values::Folded => None,
-            Values::Sorted(sorted) => {
-                let (tree, picker) = &mut **sorted;
-                picker.pick(tree, || {
-                    (current.entry.unwrap_or(&Cell::Missing).numbers().0, current.inside)
+    fn push(&mut self, key: &[u8], row: Row) -> Result<Value> {
+        let time = row.time;
+        row.with_values(
+            #[inline(always)]
+            |values| {
+                self.shaped(values.len(), |stream| {
+                    stream.add_row(key, time, values)?;
+                    Ok(stream.only_result())
                 })
-            }
-            Values::Counted(counts) => Some(counts.count() as f64),
+            },
+        )
+    }
+
+    fn push_all<'a>(
+        &mut self,
+        rows: impl Iterator<Item = (impl AsRef<[u8]>, Row)>,
+    ) -> Result<Vec<Value>>
+    where
+        Stat: 'a,
+    {
+        let mut rows =
+            rows.map(|(key, row)| (key, row.time, row.with_values(<[Value]>::to_vec))).peekable();
+        let Some(columns) = rows.peek().map(|(.., values)| values.len()) else {
+            return Ok(Vec::new());
         };
-        self.output(result.map(Number::float), bag.nans > 0, &current)
+        let stat = self.stat.clone();
+        let checked = rows.map(|row| match row.2.len() == columns {
+            true => Ok(row),
+            false => stat.method(row.2.len()).and(Err(super::row::changed_columns(&stat))),
+        });
+        self.shaped(columns, |stream| stream.add_rows(checked))
     }
 
-    fn missing(&self) -> Value {
-        Value::Missing
+    fn advance(&mut self, time: Time) -> Result<()> {
+        self.stream.advance(time)
     }
 
-    fn gives_positions(&self) -> bool {
-        self.stat.yields() == Yields::Position
+    fn eval(&mut self, key: &[u8], time: Option<Time>) -> Result<Value> {
+        self.stream.look(key, time, &[])?;
+        Ok(self.stream.only_result())
     }
 
-    #[inline(always)]
-    fn seen(&self) -> Seen {
-        self.seen
+    fn contains(&self, key: &[u8]) -> bool {
+        self.stream.contains(key)
     }
 
-    #[inline(always)]
-    fn set_seen(&mut self, seen: Seen) {
-        self.seen = seen;
+    fn key_count(&self) -> usize {
+        self.stream.len()
+    }
+
+    fn keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.stream.keys()
+    }
+
+    fn rows_held(&self) -> usize {
+        self.stream.rows_held()
     }
 }

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use super::frame::Frame;
-use super::hop_store::Store;
-use super::rules::{Motion, Rules, Spec, Statistic, View};
-use super::{Row, attempt};
+use super::motion::Motion;
+use super::row::Row;
+use super::statistic::{Panes, Statistic};
+use super::undo::attempt;
 use crate::error::{error, refuse};
 use crate::window::{Extent, TimeRange, TimeWindow};
 use crate::{Duration, Error, Result, Stat, Time, Window};
@@ -73,18 +73,18 @@ impl fmt::Display for Every {
 /// # Ok::<(), twostack::Error>(())
 /// ```
 pub struct HoppingWindow<S: Statistic = Stat> {
-    pub(super) spec: Spec<S::Rules>,
+    pub(super) window: Window,
     pub(super) every: Every,
     /// A row window is measured as though row `n`, from 1, came at `n` nanoseconds.
-    pub(super) ruler: TimeWindow,
+    pub(super) times: TimeWindow,
     period: i128,
     /// What the window that ends at 0 holds.
     edges: TimeRange,
-    pub(super) store: Store<S::Rules>,
+    pub(super) store: S::Panes,
     pub(super) cursor: Cursor,
     /// How far the last call would have gone, if an overflow stopped it. The next passes over
     /// overflows up to there. No snapshot has this, since a failed call changes none.
-    excused: Option<i128>,
+    overflow_reported_until: Option<i128>,
 }
 
 /// How far a hopping window has come.
@@ -97,33 +97,34 @@ pub(super) struct Cursor {
     pub next: Option<i128>,
     /// Whether the last window reported held rows.
     pub was_full: bool,
+    /// The time of the first row.
+    pub first: Option<i128>,
 }
 
 impl<S: Statistic> HoppingWindow<S> {
     /// An empty window. Options that need future rows are refused.
     pub fn new(statistic: S, window: Window, every: Every) -> Result<Self> {
-        Self::from_spec(Spec::new(statistic, window)?, every)
+        Self::of(S::Panes::new(statistic, &window)?, window, every)
     }
 
-    pub(super) fn from_spec(spec: Spec<S::Rules>, every: Every) -> Result<Self> {
+    pub(super) fn of(mut store: S::Panes, window: Window, every: Every) -> Result<Self> {
         let as_time = |extent: &Extent| match extent {
             Extent::Rows(rows) => Extent::Duration(Duration::from_nanos(*rows)),
             _ => Extent::Duration(Duration::from_nanos(1 << 100)),
         };
-        let window = &spec.window;
-        let (motion, period) = match (&spec.motion, every) {
-            (Motion::Rows(_), Every::Rows(rows)) => {
+        let (motion, period) = match (Motion::new(&window, false)?, every) {
+            (Motion::Rows { .. }, Every::Rows(rows)) => {
                 let timed = Window {
                     extent: as_time(&window.extent),
                     offset: window.offset.as_ref().map(as_time),
                     ..window.clone()
                 };
-                (Motion::new(&timed)?, Some(rows.into()))
+                (Motion::new(&timed.warm_up(false), false)?, Some(rows.into()))
             }
-            (Motion::Times(ruler), Every::Duration(length)) if !ruler.is_span() => {
-                (spec.motion.clone(), window.fixed_length(length))
+            (Motion::Times(times), Every::Duration(length)) if !times.is_span() => {
+                (Motion::Times(times), window.fixed_length(length))
             }
-            (Motion::Times(ruler), _) if ruler.is_span() => {
+            (Motion::Times(times), _) if times.is_span() => {
                 refuse!(Value, "a span cannot hop; use a window of rows or a duration")
             }
             _ => refuse!(
@@ -131,32 +132,32 @@ impl<S: Statistic> HoppingWindow<S> {
                 "every is {every} but the window is {window}; give both in rows, or both as durations"
             ),
         };
-        let (Motion::Times(ruler), Some(period)) = (motion, period) else {
+        let (Motion::Times(times), Some(period)) = (motion, period) else {
             refuse!(Value, "every is {every}, whose length varies; use a fixed length such as 24h");
         };
         if period <= 0 {
             refuse!(Value, "every is {every}; it must be above zero");
         }
-        let (store, edges) =
-            (Store::new(&spec.rules, ruler.fixed_anchors().is_some()), ruler.range(0));
+        // A prevailing row is not a whole pane.
+        store.restart(times.fixed_anchors().is_some() && !times.prevailing);
+        let edges = times.range(0);
         Ok(Self {
-            spec,
+            window,
             every,
-            ruler,
+            times,
             period,
             edges,
             store,
             cursor: Cursor::default(),
-            excused: None,
+            overflow_reported_until: None,
         })
     }
 
     /// Takes `name` as the zone of calendar units, unless the window has one or has seen a time.
-    #[doc(hidden)]
     pub fn default_tz(&mut self, name: &str) -> Result<()> {
-        let mut spec = self.spec.clone();
-        if self.cursor.floor.is_none() && spec.adopt_zone(name)? {
-            *self = Self::from_spec(spec, self.every)?;
+        if self.cursor.floor.is_none() {
+            *self =
+                Self::of(self.store.clone(), self.window.clone().default_tz(name)?, self.every)?;
         }
         Ok(())
     }
@@ -166,40 +167,37 @@ impl<S: Statistic> HoppingWindow<S> {
     /// If the result of one overflows, that is an error and the row is not added. The same call made
     /// again succeeds, and gives each result that overflows as missing.
     pub fn push(&mut self, row: Row<S::Value<'_>>) -> Result<Vec<(Time, S::Output)>> {
-        let time = self.spec.motion.key(row.time)?;
-        let position = self.spec.window.first_row as i64 + self.cursor.rows;
+        let time = self.ordinal(row.time)?;
+        let position = self.window.first_row as i64 + self.cursor.rows;
         let key = time.unwrap_or(i128::from(position) + 1);
         self.check(key)?;
-        let open = i128::from(!self.spec.window.closed.right());
-        let (cursor, seen) = (self.cursor, self.spec.rules.seen());
+        let open = i128::from(!self.window.closed.right());
+        let cursor = self.cursor;
         // Only a row that ends a row window is added before anything can still fail.
         let mark = (time.is_none() && key % self.period == 0).then(|| self.store.mark());
-        let entry = S::admit(&mut self.spec.rules, row)?;
-        let with_row = self.spec.rules.seen();
+        let entry = self.store.admit(row)?;
         let work = |this: &mut Self| {
             // The windows that this row completes take their type from the rows before it.
-            this.spec.rules.set_seen(seen);
             let results = if time.is_some() { this.complete(key - 1 + open)? } else { Vec::new() };
-            this.spec.rules.set_seen(with_row);
-            if cursor.rows == 0 {
-                // The first row may have settled how the statistic is computed.
-                this.store = Store::new(&this.spec.rules, this.ruler.fixed_anchors().is_some());
-            }
             let next = this
                 .cursor
                 .next
                 .unwrap_or_else(|| this.end_at_or_after(key + open * i128::from(time.is_some())));
-            this.store.add((position, entry), key, this.pane_key(key));
-            this.cursor =
-                Cursor { rows: cursor.rows + 1, floor: Some(key), next: Some(next), ..this.cursor };
+            this.store.add(entry, cursor.rows, key, this.pane_key(key))?;
+            this.cursor = Cursor {
+                rows: cursor.rows + 1,
+                floor: Some(key),
+                next: Some(next),
+                first: cursor.first.or(time),
+                ..this.cursor
+            };
             if time.is_some() { Ok(results) } else { this.complete(key) }
         };
         let results = attempt(self, work, |this| {
             this.return_to(cursor);
-            this.spec.rules.set_seen(seen);
             mark.into_iter().for_each(|mark| this.store.rewind(mark));
         })?;
-        self.excused = None;
+        self.overflow_reported_until = None;
         if self.cursor.next == cursor.next {
             return Ok(results);
         }
@@ -210,19 +208,15 @@ impl<S: Statistic> HoppingWindow<S> {
     /// Completes every window that ends at `time` or before. Later rows must not fall in those.
     /// An overflow is an error once, as in [`push`](Self::push).
     pub fn advance(&mut self, time: Time) -> Result<Vec<(Time, S::Output)>> {
-        let Some(key) = self.spec.motion.key(Some(time))? else {
-            refuse!(
-                Value,
-                "advance needs a duration window, but the window is {}",
-                self.spec.window
-            );
+        let Some(key) = self.ordinal(Some(time))? else {
+            refuse!(Value, "advance needs a duration window, but the window is {}", self.window);
         };
         let cursor = self.cursor;
         let results = attempt(self, |this| this.complete(key), |this| this.return_to(cursor))?;
-        self.excused = None;
+        self.overflow_reported_until = None;
         let last_end = key - key.rem_euclid(self.period);
         self.cursor.floor =
-            self.cursor.floor.max(Some(last_end + i128::from(self.spec.window.closed.right())));
+            self.cursor.floor.max(Some(last_end + i128::from(self.window.closed.right())));
         self.evict();
         Ok(results)
     }
@@ -236,23 +230,30 @@ impl<S: Statistic> HoppingWindow<S> {
     /// The result of a window that holds no rows.
     #[doc(hidden)]
     pub fn empty_result(&self) -> S::Output {
-        let (rules, frame) = (&self.spec.rules, Frame::new(0));
-        let view = View { rows: &frame.rows, span: Default::default(), grid: None };
-        rules.eval(&mut rules.engine(), &view).unwrap_or_else(|_| rules.missing())
+        self.store.empty_result()
     }
 
     /// The window's definition.
     pub fn window(&self) -> &Window {
-        &self.spec.window
+        &self.window
     }
 
     /// How many panes, or rows where there are no panes, it has in memory.
     pub fn panes_held(&self) -> usize {
-        self.store.keys().len()
+        self.store.held().0
     }
 
     pub(super) fn end_at_or_after(&self, key: i128) -> i128 {
         key + (-key).rem_euclid(self.period)
+    }
+
+    /// The ordinal of a row's time. A row window has no use for one.
+    fn ordinal(&self, time: Option<Time>) -> Result<Option<i128>> {
+        match time {
+            _ if !self.window.needs_times() => Ok(None),
+            Some(time) => self.times.ordinal(time).map(Some),
+            None => refuse!(Value, "missing time: a duration window needs the time of each row"),
+        }
     }
 
     fn return_to(&mut self, cursor: Cursor) {
@@ -263,7 +264,7 @@ impl<S: Statistic> HoppingWindow<S> {
     fn check(&self, key: i128) -> Result<()> {
         match self.cursor.floor.filter(|&floor| key < floor) {
             Some(floor) => {
-                let (time, floor) = (self.ruler.time(key), self.ruler.time(floor));
+                let (time, floor) = (self.times.time(key), self.times.time(floor));
                 refuse!(
                     Value,
                     "times must be sorted, but {time} comes when the window has reached {floor}; sort the rows by time"
@@ -283,10 +284,9 @@ impl<S: Statistic> HoppingWindow<S> {
 
     /// Reports the windows that end at `until` or before.
     fn complete(&mut self, until: i128) -> Result<Vec<(Time, S::Output)>> {
-        let (mut results, by_rows) = (Vec::new(), !self.spec.window.needs_times());
+        let (mut results, by_rows) = (Vec::new(), !self.window.needs_times());
         while let Some(end) = self.cursor.next.filter(|&end| end <= until) {
-            let (reach, newest) =
-                (self.ruler.range(end), self.store.keys().back().copied().unwrap_or(end));
+            let (reach, newest) = (self.times.range(end), self.store.held().1.unwrap_or(end));
             let ends_left = (until - end).min(newest - reach.first) / self.period;
             if ends_left > MOST_RESULTS {
                 refuse!(
@@ -294,13 +294,15 @@ impl<S: Statistic> HoppingWindow<S> {
                     "one call would complete {ends_left} windows; use a longer every, or advance in smaller steps"
                 );
             }
-            let (is_full, result) =
-                self.store.result(&self.spec.rules, &reach, self.cursor.rows - 1);
+            let (is_full, result) = self.store.result(&reach);
+            let is_warming = self.window.warms_up()
+                && self.cursor.first.is_some_and(|first| self.times.starts_before(end, first));
+            let result = if is_warming { Ok(self.store.missing()) } else { result };
             if is_full || self.cursor.was_full || by_rows {
-                let result = result.or_else(|fault| self.excuse(fault, end, until))?;
+                let result = result.or_else(|fault| self.report_once(fault, end, until))?;
                 results.push((self.time(end), result));
             }
-            let is_over = !is_full && newest < self.ruler.earliest(&reach) && !by_rows;
+            let is_over = !is_full && newest < self.times.earliest(&reach) && !by_rows;
             (self.cursor.was_full, self.cursor.next) =
                 (is_full, (!is_over).then_some(end + self.period));
         }
@@ -308,24 +310,24 @@ impl<S: Statistic> HoppingWindow<S> {
     }
 
     /// An overflow is an error the first time only, or no later window could ever be reported.
-    fn excuse(&mut self, fault: Error, end: i128, until: i128) -> Result<S::Output> {
-        if self.excused >= Some(end) {
-            return Ok(self.spec.rules.missing());
+    fn report_once(&mut self, fault: Error, end: i128, until: i128) -> Result<S::Output> {
+        if self.overflow_reported_until >= Some(end) {
+            return Ok(self.store.missing());
         }
-        self.excused = Some(until);
+        self.overflow_reported_until = Some(until);
         Err(error!(Overflow, "in the window that ends at {}: {fault}", self.time(end)))
     }
 
     /// The time under which the window that ends at `end` is reported.
     fn time(&self, end: i128) -> Time {
-        if self.spec.window.needs_times() { Time::Nanos(end) } else { Time::Int(end as i64) }
+        if self.window.needs_times() { Time::Nanos(end) } else { Time::Int(end as i64) }
     }
 
     /// Drops what lies before the last window that was looked at.
     fn evict(&mut self) {
-        let (ruler, next) = (&self.ruler, self.cursor.next);
+        let (times, next) = (&self.times, self.cursor.next);
         let horizon =
-            next.map_or(i128::MAX, |next| ruler.earliest(&ruler.range(next - self.period)));
+            next.map_or(i128::MAX, |next| times.earliest(&times.range(next - self.period)));
         self.store.evict(horizon);
     }
 }
@@ -333,14 +335,14 @@ impl<S: Statistic> HoppingWindow<S> {
 impl HoppingWindow {
     /// The statistic that it computes.
     pub fn stat(&self) -> &Stat {
-        &self.spec.rules.stat
+        &self.store.lone.stat
     }
 }
 
 impl<S: Statistic> Clone for HoppingWindow<S> {
     fn clone(&self) -> Self {
-        let (spec, ruler, store) = (self.spec.clone(), self.ruler.clone(), self.store.clone());
-        Self { spec, ruler, store, ..*self }
+        let (window, times, store) = (self.window.clone(), self.times.clone(), self.store.clone());
+        Self { window, times, store, ..*self }
     }
 }
 
@@ -349,7 +351,7 @@ impl<S: Statistic> fmt::Debug for HoppingWindow<S> {
         write!(
             f,
             "HoppingWindow({}; every {}; {} panes held)",
-            self.spec.window,
+            self.window,
             self.every,
             self.panes_held()
         )

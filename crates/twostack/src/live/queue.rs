@@ -1,15 +1,15 @@
 //! A built-in statistic, chosen at run time, over a first-in, first-out queue.
 
-use std::collections::VecDeque;
 use std::fmt;
 
-use super::Row;
-use super::builtin::{Bag, Builtin};
-use super::engine::Cell;
-use super::pane::Merger;
-use super::rules::{Current, Holder, Rules, Statistic};
-use crate::error::refuse;
-use crate::{DabaLite, NanPolicy, Result, Stat, TwoStack, Value, Window};
+use super::lone::Lone;
+use super::measure::Merger;
+use super::results::Seen;
+use super::row::Row;
+use super::slider::Slider;
+use crate::error::{Result, refuse};
+use crate::window::RowRange;
+use crate::{DabaLite, NanPolicy, Stat, TwoStack, Value, Window};
 
 /// A [`TwoStack`] or a [`DabaLite`] of a [`Stat`], on [`Value`]s of any type.
 ///
@@ -28,31 +28,31 @@ use crate::{DabaLite, NanPolicy, Result, Stat, TwoStack, Value, Window};
 /// # Ok::<(), twostack::Error>(())
 /// ```
 pub struct Queue {
-    rules: Builtin,
+    lone: Lone,
     store: Store,
-    pushed: i64,
-    current: Cell,
 }
 
 enum Store {
     TwoStack(Box<TwoStack<Merger>>),
     Daba(Box<DabaLite<Merger>>),
-    Bag(Bag, VecDeque<Cell>),
+    /// For a statistic that does not merge: the number of the oldest row.
+    Rows(i64, Option<Slider>),
 }
 
 impl Store {
-    fn new(rules: &Builtin, daba: bool) -> Result<Self> {
-        Ok(match rules.holder() {
-            Holder::Merger(merger) if daba => Self::Daba(DabaLite::new(merger).into()),
-            Holder::Merger(merger) => Self::TwoStack(TwoStack::new(merger).into()),
-            Holder::Bag(_) if daba => {
+    fn new(lone: &Lone, daba: bool) -> Result<Self> {
+        let merger = Merger(lone.measure.clone());
+        Ok(match (lone.measure.merges(), daba) {
+            (true, true) => Self::Daba(DabaLite::new(merger).into()),
+            (true, false) => Self::TwoStack(TwoStack::new(merger).into()),
+            (false, false) => Self::Rows(0, None),
+            (false, true) => {
+                let name = lone.stat.name();
                 refuse!(
                     Value,
-                    "{} does not merge, so DABA cannot compute it; use a two-stack queue",
-                    rules.stat.name()
+                    "{name} does not merge, so DABA cannot compute it; use a two-stack queue"
                 )
             }
-            Holder::Bag(bag) => Self::Bag(bag, VecDeque::new()),
         })
     }
 }
@@ -69,26 +69,32 @@ impl Queue {
     }
 
     fn new(stat: Stat, nan_policy: NanPolicy, daba: bool) -> Result<Self> {
-        let rules = Stat::rules(stat, &Window::expanding().min_periods(0).nan_policy(nan_policy))?;
-        Ok(Self { store: Store::new(&rules, daba)?, rules, pushed: 0, current: Cell::Missing })
+        if stat.needs_times() {
+            refuse!(
+                Value,
+                "{} needs times, which a queue does not have; use a live window",
+                stat.name()
+            );
+        }
+        let window = Window::expanding().min_periods(0).nan_policy(nan_policy);
+        let lone = Lone::new(stat, &window, None, Seen::default())?;
+        Ok(Self { store: Store::new(&lone, daba)?, lone })
     }
 
     /// Adds a row at the newer end.
     pub fn push(&mut self, row: Row) -> Result<()> {
-        let row = (self.pushed, Stat::admit(&mut self.rules, row)?);
-        if self.pushed == 0 {
+        let row = self.lone.add(self.lone.admit(row)?, 0)?;
+        if row == 0 {
             // The first row may have settled how the statistic is computed.
-            self.store = Store::new(&self.rules, matches!(self.store, Store::Daba(_)))?;
+            self.store = Store::new(&self.lone, matches!(self.store, Store::Daba(_)))?;
         }
+        let unit = || self.lone.measure.unit(self.lone.source(), row);
         match &mut self.store {
-            Store::TwoStack(queue) => queue.push(&row),
-            Store::Daba(queue) => queue.push(&row),
-            Store::Bag(bag, cells) => {
-                self.rules.toss(bag, &row.1, true);
-                cells.push_back(row.1.clone());
-            }
+            Store::TwoStack(queue) => queue.push(&unit()),
+            Store::Daba(queue) => queue.push(&unit()),
+            Store::Rows(..) => return Ok(()),
         }
-        (self.pushed, self.current) = (self.pushed + 1, row.1);
+        self.lone.evict(row, None);
         Ok(())
     }
 
@@ -97,19 +103,24 @@ impl Queue {
         match &mut self.store {
             Store::TwoStack(queue) => queue.pop(),
             Store::Daba(queue) => queue.pop(),
-            Store::Bag(bag, cells) => {
-                cells.pop_front().map(|cell| self.rules.toss(bag, &cell, false)).is_some()
+            Store::Rows(oldest, _) if *oldest == self.lone.rows.held().end => false,
+            Store::Rows(oldest, slider) => {
+                *oldest += 1;
+                self.lone.evict(*oldest, slider.as_mut());
+                true
             }
         }
     }
 
     /// The result for the rows held.
     pub fn eval(&mut self) -> Result<Value> {
-        let current = Current { entry: Some(&self.current), row: self.pushed - 1, inside: true };
         match &mut self.store {
-            Store::TwoStack(queue) => self.rules.conclude(&queue.eval(), current),
-            Store::Daba(queue) => self.rules.conclude(&queue.eval(), current),
-            Store::Bag(bag, _) => self.rules.pick(bag, current),
+            Store::TwoStack(queue) => self.lone.finish(&queue.eval()),
+            Store::Daba(queue) => self.lone.finish(&queue.eval()),
+            Store::Rows(oldest, slider) => {
+                let end = self.lone.rows.held().end;
+                self.lone.slide(slider, RowRange::new(*oldest, *oldest, end))
+            }
         }
     }
 
@@ -118,7 +129,7 @@ impl Queue {
         match &self.store {
             Store::TwoStack(queue) => queue.len(),
             Store::Daba(queue) => queue.len(),
-            Store::Bag(_, cells) => cells.len(),
+            Store::Rows(oldest, _) => (self.lone.rows.held().end - oldest) as usize,
         }
     }
 
@@ -129,12 +140,12 @@ impl Queue {
 
     /// The statistic that it computes.
     pub fn stat(&self) -> &Stat {
-        &self.rules.stat
+        &self.lone.stat
     }
 }
 
 impl fmt::Debug for Queue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Queue({}; {} rows)", self.rules.stat, self.len())
+        write!(f, "Queue({}; {} rows)", self.lone.stat, self.len())
     }
 }

@@ -2,17 +2,16 @@
 
 use std::fmt;
 
-use super::frame::Frame;
-use super::rules::{Entry, Motion, Rules, Spec, Statistic};
-use super::track::Track;
-use super::{Row, attempt};
-use crate::error::refuse;
-use crate::{Duration, Result, Stat, Time, Window};
+use super::builtin::Rows;
+use super::row::Row;
+use super::statistic::{Statistic, Windows};
+use crate::{Duration, Output, Result, Stat, Time, Window};
 
 /// A trailing window that is fed a row at a time, and gives the bits that the array call gives.
 ///
 /// Time: amortized O(1) a row, and O(log w) for order statistics. Space: the rows in the window. A
-/// calendar window also keeps those that its left edge may still move back over.
+/// calendar window also keeps those that its left edge may still move back over, and a statistic
+/// of all rows so far that merges keeps none.
 ///
 /// ```
 /// use twostack::live::{LiveWindow, Row};
@@ -28,41 +27,30 @@ use crate::{Duration, Result, Stat, Time, Window};
 /// assert_eq!(restored.eval()?, Value::Float(60.0));
 /// # Ok::<(), twostack::Error>(())
 /// ```
-pub struct LiveWindow<S: Statistic = Stat> {
-    pub(super) spec: Spec<S::Rules>,
-    pub(super) track: Track<S::Rules>,
-}
+pub struct LiveWindow<S: Statistic = Stat>(pub(super) S::Windows);
 
 impl<S: Statistic> LiveWindow<S> {
     /// An empty window. Options that need future rows are refused.
     pub fn new(statistic: S, window: Window) -> Result<Self> {
-        Ok(Self { spec: Spec::new(statistic, window)?, track: Track::new(Frame::new(0), None) })
+        S::Windows::new(statistic, window, false).map(Self)
     }
 
-    /// Accepts rows up to `lateness` behind the latest time, in amortized O(log d) for a row that is
-    /// d rows late. Each result is then that of the window at the latest time. It is as accurate as
-    /// the array call's, but its last bits may differ.
-    pub fn lateness(mut self, lateness: Duration) -> Result<Self> {
-        self.spec.allow_lateness(lateness, self.track.clock.is_some())?;
-        Ok(self)
+    /// Accepts rows up to `lateness` behind the latest time. Each result is then that of the window
+    /// at the latest time, which is not the array call's result for a late row. Results are as
+    /// accurate, but their last bits may differ.
+    pub fn lateness(self, lateness: Duration) -> Result<Self> {
+        self.0.lateness(lateness).map(Self)
     }
 
     /// Takes `name` as the zone of calendar units, unless the window has one or has seen a time.
-    #[doc(hidden)]
     pub fn default_tz(&mut self, name: &str) -> Result<()> {
-        if self.track.clock.is_none() {
-            self.spec.adopt_zone(name)?;
-        }
-        Ok(())
+        self.0.default_tz(name)
     }
 
     /// Adds a row, and gives its result.
     #[inline]
     pub fn push(&mut self, row: Row<S::Value<'_>>) -> Result<S::Output> {
-        self.atomically(
-            #[inline(always)]
-            |this| this.step(row),
-        )
+        self.0.push(&[], row)
     }
 
     /// Adds all of the rows and gives their results, or adds none.
@@ -73,92 +61,62 @@ impl<S: Statistic> LiveWindow<S> {
     where
         S: 'a,
     {
-        let step =
-            |this: &mut Self, (index, row)| this.step(row).map_err(|fault| fault.at_row(index));
-        self.atomically(|this| rows.into_iter().enumerate().map(|row| step(this, row)).collect())
+        self.0.push_all(rows.into_iter().map(|row| ([], row)))
     }
 
     /// Lets time pass with no row, as though one had come at `time`. So `time` is refused if a row
     /// there would be, and later rows may come before it only by the [`lateness`](Self::lateness).
     pub fn advance(&mut self, time: Time) -> Result<()> {
-        let Motion::Times(ruler) = &self.spec.motion else {
-            refuse!(
-                Value,
-                "advance needs a duration or span window, but the window is {}",
-                self.spec.window
-            );
-        };
-        let key = ruler.ordinal(time)?;
-        self.track.check(&self.spec, Some(key))?;
-        self.atomically(|this| {
-            this.track.advance(&this.spec, key);
-            Ok(())
-        })
+        self.0.advance(time)
     }
 
     /// The result at the latest time. The current row of `zscore` and `rank` is the last one pushed.
     pub fn eval(&mut self) -> Result<S::Output> {
-        self.track.eval(&self.spec, self.track.clock)
+        self.0.eval(&[], None)
     }
 
     /// The window's definition.
     pub fn window(&self) -> &Window {
-        &self.spec.window
+        self.0.window()
     }
 
     /// How many rows it has in memory.
     pub fn rows_held(&self) -> usize {
-        self.track.frame.rows.held().count()
-    }
-
-    #[inline(always)]
-    fn step(&mut self, row: Row<S::Value<'_>>) -> Result<S::Output> {
-        self.step_with(
-            row.time,
-            #[inline(always)]
-            |rules| S::admit(rules, row),
-        )
-    }
-
-    #[inline(always)]
-    pub(super) fn step_with(
-        &mut self,
-        time: Option<Time>,
-        admit: impl FnOnce(&mut S::Rules) -> Result<Entry<S>>,
-    ) -> Result<S::Output> {
-        let key = self.spec.motion.key(time)?;
-        self.track.check(&self.spec, key)?;
-        let entry = admit(&mut self.spec.rules)?;
-        self.track.push(&self.spec, entry, key)
-    }
-
-    #[inline(always)]
-    pub(super) fn atomically<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let (mark, seen) = (self.track.mark(), self.spec.rules.seen());
-        let result = attempt(self, work, |this| {
-            this.track.rewind(mark);
-            this.spec.rules.set_seen(seen);
-        })?;
-        self.track.commit();
-        Ok(result)
+        self.0.rows_held()
     }
 }
 
 impl LiveWindow {
     /// The statistic that it computes.
     pub fn stat(&self) -> &Stat {
-        &self.spec.rules.stat
+        &self.0.stat
+    }
+
+    /// Adds all of the rows and gives their results, or adds none. The bits are those of
+    /// [`push`](Self::push).
+    ///
+    /// ```
+    /// use twostack::live::{LiveWindow, Rows};
+    /// use twostack::{Stat, Window};
+    ///
+    /// let mut sums = LiveWindow::new(Stat::sum(), Window::rows(2)?)?;
+    /// sums.extend(&Rows::new(&[1.0, 2.0]))?;
+    /// assert_eq!(sums.extend(&Rows::new(&[4.0, 8.0]))?.into_floats(), [6.0, 12.0]);
+    /// # Ok::<(), twostack::Error>(())
+    /// ```
+    pub fn extend(&mut self, rows: &Rows<'_>) -> Result<Output> {
+        self.0.extend(rows)
     }
 }
 
 impl<S: Statistic> Clone for LiveWindow<S> {
     fn clone(&self) -> Self {
-        Self { spec: self.spec.clone(), track: self.track.clone() }
+        Self(self.0.clone())
     }
 }
 
 impl<S: Statistic> fmt::Debug for LiveWindow<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "LiveWindow({}; {} rows held)", self.spec.window, self.rows_held())
+        write!(f, "LiveWindow({}; {} rows held)", self.window(), self.rows_held())
     }
 }

@@ -115,6 +115,30 @@ impl Stat {
         (self.entry.method)(&self.settings, columns)
     }
 
+    /// Whether it is one of the counts, which are integers and are never missing.
+    pub(crate) fn is_count(&self) -> bool {
+        self.entry.yields == Yields::Count
+    }
+
+    /// The type of its results for inputs of the given types, where `None` is not yet known. The
+    /// mean of durations has the finest unit, so that it does not depend on theirs.
+    pub(crate) fn result_type(&self, inputs: &[Option<Type>]) -> Result<Option<Type>> {
+        inputs.iter().flatten().try_for_each(|&input| self.check_input(input))?;
+        Ok(match (inputs.iter().copied().fold(None, Type::join), self.yields()) {
+            (Some(Type::Duration(_)), Yields::Float) => {
+                Some(Type::Duration(crate::value::TimeUnit::Nanoseconds))
+            }
+            (None, Yields::Same | Yields::Total | Yields::Float) => None,
+            (input, yields) => Some(yields.result(input.unwrap_or(Type::Float))),
+        })
+    }
+
+    /// Whether it reads the time of each row, whatever its window.
+    pub(crate) fn needs_times(&self) -> bool {
+        let reads_time = |method| matches!(method, Method::Kernel(pass) if pass.inputs().time);
+        self.method(*self.inputs().start()).is_ok_and(reads_time)
+    }
+
     pub(crate) fn yields(&self) -> Yields {
         self.entry.yields
     }

@@ -12,7 +12,7 @@ use crate::{Result, Time};
 
 /// The ordinals that a window holds, both ends included, and the ordinal at which its stacks meet.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct TimeRange {
+pub struct TimeRange {
     pub first: i128,
     pub anchor: i128,
     pub last: i128,

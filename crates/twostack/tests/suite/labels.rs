@@ -4,7 +4,7 @@ use fastrand::Rng;
 use twostack::live::LiveWindow;
 use twostack::*;
 
-use crate::support::{Length, *};
+use crate::support::{Length, Table, *};
 
 const NAT: i64 = i64::MIN;
 
@@ -255,10 +255,14 @@ fn calendar_units_reach_both_ends_of_the_calendar() {
 #[test]
 fn ranges_give_the_rows_of_each_window() {
     let rolling = Rolling::new(rows(2)).by(&[0, 1, 0, 0]);
-    let found = rolling.ranges(4).unwrap().unwrap();
-    let rows =
-        |range: &Option<[usize; 3]>| range.map(|[start, _, end]| &found.order[start..end]).unwrap();
-    assert_eq!(Vec::from_iter(found.ranges.iter().map(rows)), [&[0][..], &[1], &[0, 2], &[2, 3]]);
+    let mut windows = vec![Vec::new(); 4];
+    let note = |found: RowRanges| {
+        for (&result, &[start, _, end]) in found.results.iter().zip(&found.ranges) {
+            windows[result] = found.rows[start..end].to_vec();
+        }
+    };
+    assert_eq!(rolling.for_each_ranges(4, note), Ok(Some(4)));
+    assert_eq!(windows, [&[0][..], &[1], &[0, 2], &[2, 3]]);
 }
 
 #[test]

@@ -91,14 +91,21 @@ fn version_1_snapshots_carry_on_as_though_never_stopped() {
     }
 }
 
+/// A sum over 2 rows after a push of 1.5, in version 1.
+fn example_of_version_1() -> Vec<u8> {
+    let hex = "54 57 4f 53 54 41 43 4b 01 00 2b 00 00 00 00 00 00 00 01 03 73 75 6d 00 01 04 01 00 00 04 00 \
+        05 72 69 67 68 74 00 00 04 6f 6d 69 74 00 00 00 00 01 02 00 00 00 00 00 00 f8 3f 00 00 00 30 56 0d 82";
+    hex.split(' ').map(|byte| u8::from_str_radix(byte, 16).unwrap()).collect()
+}
+
 #[test]
-fn the_documented_example_has_the_documented_bytes() {
+fn a_migrated_snapshot_is_the_one_that_this_release_writes() {
     let mut live = LiveWindow::new(twostack::Stat::sum(), rows(2)).unwrap();
     live.push(Row::new(1.5)).unwrap();
-    let hex: Vec<_> = live.to_bytes().iter().map(|byte| format!("{byte:02x}")).collect();
-    let documented = "54 57 4f 53 54 41 43 4b 01 00 2b 00 00 00 00 00 00 00 01 03 73 75 6d 00 01 04 01 00 00 04 00 \
-        05 72 69 67 68 74 00 00 04 6f 6d 69 74 00 00 00 00 01 02 00 00 00 00 00 00 f8 3f 00 00 00 30 56 0d 82";
-    assert_eq!(hex.join(" "), documented);
+    assert_eq!(
+        LiveWindow::from_bytes(&example_of_version_1()).unwrap().to_bytes(),
+        live.to_bytes()
+    );
 }
 
 #[test]
@@ -110,7 +117,7 @@ fn truncated_corrupt_newer_and_foreign_snapshots_are_refused() {
             assert_refused(open(&bytes[..at]), &["truncated"]);
             assert_refused(open(&with(at, bytes[at] ^ 1 << (at % 8))), &["snapshot"]);
         }
-        assert_refused(open(&with(8, 2)), &["version 2", "upgrade"]);
+        assert_refused(open(&with(8, 3)), &["version 3", "upgrade"]);
         assert_refused(open(&[&bytes[..], &[0]].concat()), &["corrupt"]);
         let other = if name.starts_with("keyed") { "live" } else { "keyed" };
         assert_refused(AnyWindow::from_bytes(other, &bytes), &["not a", other]);
@@ -149,10 +156,8 @@ fn sealed(payload: &[u8]) -> Vec<u8> {
 
 #[test]
 fn a_name_or_a_variant_that_a_later_release_may_add_asks_for_an_upgrade() {
-    let mut live = LiveWindow::new(twostack::Stat::sum(), rows(2)).unwrap();
-    live.push(Row::new(1.5)).unwrap();
-    let bytes = live.to_bytes();
-    // In the documented example: the statistic, its kind, closed, nan_policy, the body and the item.
+    let bytes = example_of_version_1();
+    // The statistic, its kind, closed, nan_policy, the body and the item.
     for at in [2, 7, 14, 22, 28, 31] {
         let mut payload = bytes[HEADER..bytes.len() - 4].to_vec();
         payload[at] = b'z';

@@ -31,7 +31,7 @@ mod tree;
 
 use crate::Aggregate;
 use spine::Spine;
-use tree::Tree;
+use tree::{Part, Tree};
 
 /// A window ordered by time, whose entries may arrive in any order.
 ///
@@ -195,6 +195,44 @@ impl<T: Ord + Clone, A: Aggregate> OutOfOrder<T, A> {
             (Some(total), None) | (None, Some(total)) => aggregate.finalize(total),
             (None, None) => aggregate.finalize(&aggregate.empty()),
         }
+    }
+
+    /// The result for the entries whose times are from `first` to `last`, both included.
+    ///
+    /// O(log n) combines at worst, and O(log d) where each end leaves out d entries of its own side.
+    ///
+    /// ```
+    #[doc = include_str!("../example_concat.md")]
+    /// let mut window = twostack::OutOfOrder::new(Concat);
+    /// for (time, word) in [(1, "a"), (3, "c"), (2, "b"), (4, "d")] {
+    ///     window.insert(time, word);
+    /// }
+    /// assert_eq!(window.eval_between(&2, &3), "bc");
+    /// ```
+    pub fn eval_between(&self, first: &T, last: &T) -> A::Output {
+        let mut part = Part { aggregate: &self.aggregate, first, last, total: None };
+        let (older, newer) = (self.older.trees(), self.newer.trees());
+        // Where each spine lies within the range from some tree to the root, a running total has it.
+        let middle = newer.first().map(|tree| &tree.oldest);
+        let whole = match middle.is_some_and(|middle| middle <= last) {
+            true => {
+                older.len() - older.iter().rev().take_while(|tree| tree.oldest < *first).count()
+            }
+            false => 0,
+        };
+        for (index, tree) in older.iter().enumerate().skip(whole).rev() {
+            part.add_tree(tree, index.checked_sub(1).map(|next| &older[next].oldest).or(middle));
+        }
+        whole.checked_sub(1).into_iter().for_each(|index| part.add(&self.older.running()[index]));
+        let whole = match middle.is_some_and(|middle| middle >= first) {
+            true => newer.iter().rposition(|tree| tree.oldest <= *last).unwrap_or(0),
+            false => 0,
+        };
+        whole.checked_sub(1).into_iter().for_each(|index| part.add(&self.newer.running()[index]));
+        for (index, tree) in newer.iter().enumerate().skip(whole) {
+            part.add_tree(tree, newer.get(index + 1).map(|next| &next.oldest));
+        }
+        self.aggregate.finalize(&part.total.unwrap_or_else(|| self.aggregate.empty()))
     }
 
     /// How many entries the window holds, counting each of those that share a time. O(1).

@@ -29,7 +29,6 @@ impl<T: Ord + Clone, S: Clone, const OLDER: bool> Spine<T, S, OLDER> {
         &self.trees
     }
 
-    #[cfg(test)]
     pub fn running(&self) -> &[S] {
         &self.running
     }

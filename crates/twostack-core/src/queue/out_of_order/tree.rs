@@ -77,3 +77,33 @@ impl<T: Ord + Clone, S: Clone> Tree<T, S> {
         newer_half
     }
 }
+
+/// The total of the entries within a range of times, gathered from the oldest on.
+pub struct Part<'a, T, A: Aggregate> {
+    pub aggregate: &'a A,
+    pub first: &'a T,
+    pub last: &'a T,
+    pub total: Option<A::State>,
+}
+
+impl<T: Ord + Clone, A: Aggregate> Part<'_, T, A> {
+    pub fn add(&mut self, state: &A::State) {
+        let combined = self.total.as_ref().map(|total| self.aggregate.combine(total, state));
+        self.total = Some(combined.unwrap_or_else(|| state.clone()));
+    }
+
+    /// Adds what lies in the range of a tree, none of whose entries is later than `next`.
+    pub fn add_tree(&mut self, tree: &Tree<T, A::State>, next: Option<&T>) {
+        let newest = if tree.branch.is_some() { next } else { Some(&tree.oldest) };
+        if tree.oldest > *self.last || newest.is_some_and(|newest| newest < self.first) {
+            return;
+        }
+        if tree.oldest >= *self.first && newest.is_some_and(|newest| newest <= self.last) {
+            return self.add(&tree.total);
+        }
+        let children = tree.branch.as_ref().map_or(&[][..], |branch| &branch.children);
+        for (index, child) in children.iter().enumerate() {
+            self.add_tree(child, children.get(index + 1).map(|next| &next.oldest).or(next));
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! The values that formulas work on and live windows store: one float each, with a rounding error
+//! beside it for an integer that is too large for a float.
+//!
+//! Booleans are 0 and 1, and times and durations are nanoseconds. A missing value and a text are
+//! each a NaN with a payload, so that a column of any type is a plain array of floats.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+use crate::number::Number;
+
+pub(crate) const MISSING: f64 = f64::from_bits(0x7ff9 << 48);
+/// The high bits of a text. The low ones are its index in [`Dictionary`].
+const TEXT: u64 = 0x7ffa << 48;
+
+#[inline(always)]
+pub(crate) fn is_null(value: f64) -> bool {
+    value.to_bits() == MISSING.to_bits()
+}
+
+#[inline(always)]
+pub(crate) fn text_index(value: f64) -> Option<usize> {
+    (value.to_bits() >> 48 == TEXT >> 48).then_some((value.to_bits() ^ TEXT) as usize)
+}
+
+#[inline(always)]
+pub(crate) fn text_cell(index: usize) -> f64 {
+    f64::from_bits(TEXT | index as u64)
+}
+
+/// A float from outside, whose NaN may have any payload.
+#[inline(always)]
+pub(crate) fn plain(value: f64) -> f64 {
+    if value.is_nan() { f64::NAN } else { value }
+}
+
+/// A column of cells.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Cells {
+    pub values: Vec<f64>,
+    /// It ends at the last that is not zero, or later.
+    pub errors: Vec<f64>,
+    /// Whether a mean that is written here must be a whole number.
+    pub is_whole: bool,
+    /// Text results that are yet to be put in the dictionary, with their rows.
+    pub pending_texts: Vec<(usize, Arc<[u8]>)>,
+}
+
+impl Cells {
+    #[inline(always)]
+    pub(crate) fn clear(&mut self) {
+        self.values.clear();
+        self.errors.clear();
+    }
+
+    #[inline(always)]
+    pub(crate) fn get(&self, row: usize) -> Number {
+        Number {
+            value: self.values[row],
+            rounding_error: self.errors.get(row).copied().unwrap_or(0.0),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn push(&mut self, cell: Number) {
+        if cell.rounding_error != 0.0 {
+            self.errors.resize(self.values.len(), 0.0);
+            self.errors.push(cell.rounding_error);
+        }
+        self.values.push(cell.value);
+    }
+
+    /// Replaces a cell with one that has no rounding error.
+    pub(crate) fn set(&mut self, row: usize, cell: Number) {
+        self.values[row] = cell.value;
+        self.errors.get_mut(row).into_iter().for_each(|error| *error = 0.0);
+    }
+
+    pub(crate) fn extend(&mut self, cells: impl Iterator<Item = Number>) {
+        cells.for_each(|cell| self.push(cell));
+    }
+}
+
+/// Each text in use, once. Equal texts are therefore equal cells.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Dictionary {
+    texts: Vec<Option<Arc<[u8]>>>,
+    indexes: HashTable<usize>,
+    hasher: DefaultHashBuilder,
+    free: Vec<usize>,
+}
+
+impl Dictionary {
+    #[inline]
+    pub(crate) fn cell(&mut self, text: &[u8]) -> f64 {
+        let Self { texts, indexes, hasher, free } = self;
+        let hash = hasher.hash_one(text);
+        if let Some(&index) = indexes.find(hash, |&index| texts[index].as_deref() == Some(text)) {
+            return text_cell(index);
+        }
+        let index = free.pop().unwrap_or(texts.len());
+        texts.resize(texts.len().max(index + 1), None);
+        texts[index] = Some(text.into());
+        let rehash = |&index: &usize| hasher.hash_one(texts[index].as_deref().unwrap_or_default());
+        indexes.insert_unique(hash, index, rehash);
+        text_cell(index)
+    }
+
+    /// The text of a cell, if it is one.
+    #[inline]
+    pub(crate) fn get(&self, cell: f64) -> Option<&Arc<[u8]>> {
+        self.texts.get(text_index(cell)?)?.as_ref()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.indexes.len()
+    }
+
+    /// Forgets every text that is not among `cells`.
+    pub(crate) fn keep_only(&mut self, cells: impl Iterator<Item = f64>) {
+        let mut used = vec![false; self.texts.len()];
+        cells
+            .filter_map(text_index)
+            .filter(|&index| index < self.texts.len())
+            .for_each(|index| used[index] = true);
+        self.indexes.retain(|&mut index| {
+            if !used[index] {
+                self.texts[index] = None;
+                self.free.push(index);
+            }
+            used[index]
+        });
+    }
+}

@@ -1,0 +1,68 @@
+//! One row for a window of one statistic.
+
+use crate::error::{Error, error};
+use crate::stat::Stat;
+use crate::value::{Time, Value};
+
+/// One row for a live window.
+#[derive(Clone, Debug)]
+pub struct Row<V = Value> {
+    pub(super) value: V,
+    other: Option<Value>,
+    pub(super) time: Option<Time>,
+    pub(super) position: Option<u64>,
+}
+
+impl Row {
+    /// A row for a built-in statistic.
+    #[inline]
+    pub fn new(value: impl Into<Value>) -> Self {
+        Self { value: value.into(), other: None, time: None, position: None }
+    }
+
+    /// Adds the second column of `cov`, `corr`, `slope` or `weighted_mean`.
+    #[inline]
+    pub fn other(self, other: impl Into<Value>) -> Self {
+        Self { other: Some(other.into()), ..self }
+    }
+
+    /// The value of each column.
+    pub(super) fn values(&self) -> impl Iterator<Item = &Value> {
+        [&self.value].into_iter().chain(&self.other)
+    }
+
+    #[inline(always)]
+    pub(super) fn with_values<T>(self, read: impl FnOnce(&[Value]) -> T) -> T {
+        let columns = 1 + usize::from(self.other.is_some());
+        read(&[self.value, self.other.unwrap_or_default()][..columns])
+    }
+
+    /// Sets the position that a hopping `argmin` or `argmax` reports for this row, in place of the window's
+    /// own count. It must be below 2^53, and `first_row` is not added. Other statistics ignore it.
+    #[inline]
+    #[doc(hidden)]
+    pub fn numbered(self, position: u64) -> Self {
+        Self { position: Some(position), ..self }
+    }
+}
+
+impl<'a, T: ?Sized> Row<Option<&'a T>> {
+    /// A row for an [`Aggregate`](crate::Aggregate), with `None` for a missing value. A NaN is
+    /// not missing, whatever the window's [`nan_policy`](crate::Window::nan_policy).
+    pub fn of(input: Option<&'a T>) -> Self {
+        Self { value: input, other: None, time: None, position: None }
+    }
+}
+
+impl<V> Row<V> {
+    /// Adds the row's time, which duration and span windows need and the others ignore.
+    #[inline]
+    pub fn at(self, time: Time) -> Self {
+        Self { time: Some(time), ..self }
+    }
+}
+
+#[cold]
+pub(super) fn changed_columns(stat: &Stat) -> Error {
+    error!(Type, "{} needs a second column in every row or in none", stat.name())
+}

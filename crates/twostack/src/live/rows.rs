@@ -1,0 +1,182 @@
+//! The rows that one series holds, in one allocation.
+
+use std::ops::Range;
+
+use crate::error::Result;
+use crate::formula::cells::MISSING;
+use crate::memory;
+use crate::number::Number;
+
+/// What a row has. Its words are the time's two halves, the position, and then the cells.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Layout {
+    pub has_time: bool,
+    pub has_position: bool,
+    pub cells: u32,
+}
+
+impl Layout {
+    #[inline(always)]
+    fn first_cell(self) -> usize {
+        2 * usize::from(self.has_time) + usize::from(self.has_position)
+    }
+}
+
+/// The latest rows of a series, in order of time, under their numbers in the whole of it.
+#[derive(Clone, Debug)]
+pub(super) struct HeldRows {
+    words: Vec<f64>,
+    /// The number of the row at the start of `words`. Those before `held` wait to be dropped.
+    base: i64,
+    held: Range<i64>,
+    layout: Layout,
+    /// Words a row. Once a cell has had a rounding error, each row ends with those of its cells.
+    stride: u32,
+    has_errors: bool,
+}
+
+impl HeldRows {
+    /// No rows yet. The first will have the number `start`.
+    pub(super) fn new(layout: Layout, start: i64) -> Self {
+        let stride = layout.first_cell() as u32 + layout.cells;
+        Self {
+            words: Vec::new(),
+            base: start,
+            held: start..start,
+            layout,
+            stride,
+            has_errors: false,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn held(&self) -> Range<i64> {
+        self.held.clone()
+    }
+
+    pub(super) fn len(&self) -> usize {
+        (self.held.end - self.held.start) as usize
+    }
+
+    pub(super) fn layout(&self) -> Layout {
+        self.layout
+    }
+
+    #[inline(always)]
+    fn index(&self, row: i64) -> usize {
+        (row - self.base) as usize * self.stride as usize
+    }
+
+    #[inline(always)]
+    pub(super) fn time(&self, row: i64) -> i128 {
+        let halves = &self.words[self.index(row)..][..2];
+        i128::from(halves[0].to_bits() as i64) << 64 | i128::from(halves[1].to_bits())
+    }
+
+    #[inline(always)]
+    pub(super) fn position(&self, row: i64) -> f64 {
+        self.words[self.index(row) + self.layout.first_cell() - 1]
+    }
+
+    #[inline(always)]
+    pub(super) fn cell(&self, row: i64, slot: usize) -> Number {
+        let index = self.index(row) + self.layout.first_cell() + slot;
+        let error =
+            if self.has_errors { self.words[index + self.layout.cells as usize] } else { 0.0 };
+        Number { value: self.words[index], rounding_error: error }
+    }
+
+    /// Every cell's float.
+    pub(super) fn cells(&self) -> impl Iterator<Item = f64> {
+        let slots = 0..self.layout.cells as usize;
+        self.held().flat_map(move |row| slots.clone().map(move |slot| self.cell(row, slot).value))
+    }
+
+    /// Makes room for `rows` more rows. It grows by a quarter, since most series are many and small.
+    #[inline(always)]
+    pub(super) fn reserve(&mut self, rows: usize) -> Result<()> {
+        let more = rows * self.stride as usize;
+        if self.words.capacity() - self.words.len() < more { self.make_room(more) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn make_room(&mut self, more: usize) -> Result<()> {
+        self.compact();
+        let wanted = more + self.words.len() / 4;
+        self.words.try_reserve_exact(wanted).map_err(|_| memory::exhausted::<f64>(wanted))
+    }
+
+    fn compact(&mut self) {
+        self.words.drain(..self.index(self.held.start));
+        self.base = self.held.start;
+    }
+
+    /// Adds a row of missing cells, for which room has been [reserved](Self::reserve).
+    #[inline(always)]
+    pub(super) fn push(&mut self, time: i128, position: i64) {
+        if self.layout.has_time {
+            self.words.extend([(time >> 64) as u64, time as u64].map(f64::from_bits));
+        }
+        if self.layout.has_position {
+            self.words.push(position as f64);
+        }
+        self.words.extend((0..self.layout.cells).map(|_| MISSING));
+        if self.has_errors {
+            self.words.extend((0..self.layout.cells).map(|_| 0.0));
+        }
+        self.held.end += 1;
+    }
+
+    /// Moves the newest row back to the number `row`.
+    pub(super) fn move_back(&mut self, row: i64) {
+        let index = self.index(row);
+        self.words[index..].rotate_right(self.stride as usize);
+    }
+
+    pub(super) fn remove(&mut self, row: i64) {
+        self.words.drain(self.index(row)..self.index(row + 1));
+        self.held.end -= 1;
+    }
+
+    #[inline(always)]
+    pub(super) fn set(&mut self, row: i64, slot: usize, cell: Number) -> Result<()> {
+        if cell.rounding_error != 0.0 && !self.has_errors {
+            self.make_room_for_errors()?;
+        }
+        let index = self.index(row) + self.layout.first_cell() + slot;
+        self.words[index] = cell.value;
+        if self.has_errors {
+            self.words[index + self.layout.cells as usize] = cell.rounding_error;
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn make_room_for_errors(&mut self) -> Result<()> {
+        self.compact();
+        let stride = self.stride + self.layout.cells;
+        let mut words = memory::with_capacity(self.len() * stride as usize)?;
+        for row in self.words.chunks(self.stride as usize) {
+            words.extend(row.iter().copied().chain((0..self.layout.cells).map(|_| 0.0)));
+        }
+        (self.words, self.stride, self.has_errors) = (words, stride, true);
+        Ok(())
+    }
+
+    /// Takes back the rows from `end` on.
+    pub(super) fn truncate(&mut self, end: i64) {
+        self.words.truncate(self.index(end));
+        self.held.end = end;
+    }
+
+    /// Drops the rows before `start`. Unless `more_come`, it gives back the room of a past burst.
+    #[inline(always)]
+    pub(super) fn evict(&mut self, start: i64, more_come: bool) {
+        self.held.start = self.held.start.max(start);
+        let room = (self.len() + 1) * self.stride as usize;
+        if self.words.capacity() > 2 * room + 16 && !more_come {
+            self.compact();
+            self.words.shrink_to(room + room / 4);
+        }
+    }
+}

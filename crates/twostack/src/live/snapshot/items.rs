@@ -1,0 +1,188 @@
+//! Types, rows, panes and totals of the built-in statistics, to and from the snapshot format.
+
+use super::MOST_ROWS;
+use super::envelope::{corrupt, ensure};
+use super::v2::{self, Item, Kind};
+use crate::error::Result;
+use crate::formula::cells::{Dictionary, MISSING, is_null};
+use crate::live::folding::{Cumulative, Fields};
+use crate::live::measure::{Measure, State, Summary};
+use crate::live::results::Seen;
+use crate::live::rows::{HeldRows, Layout};
+use crate::live::slider::Total;
+use crate::number::{EXACT_INTEGERS, Number};
+use crate::stat::sketch::Code;
+use crate::value::{TimeUnit, Type};
+
+pub(crate) fn save_kind(seen: Seen) -> Option<Kind> {
+    Some(match seen.kind? {
+        _ if seen.both_signs => Kind::Integers,
+        Type::Bool => Kind::Bool,
+        Type::Int => Kind::Int,
+        Type::UInt => Kind::UInt,
+        Type::Float32 => Kind::Float32,
+        Type::Float | Type::Decimal(_) => Kind::Float,
+        Type::Text => Kind::Text,
+        Type::Instant(unit) => Kind::Instant(unit.nanos() as u64),
+        Type::Duration(unit) => Kind::Duration(unit.nanos() as u64),
+    })
+}
+
+pub(crate) fn load_kind(saved: Option<Kind>) -> Seen {
+    use TimeUnit::{Days, Microseconds, Milliseconds, Nanoseconds, Seconds};
+    let unit = |nanos: u64| {
+        let mut units = [Days, Seconds, Milliseconds, Microseconds].into_iter();
+        units.find(|unit| unit.nanos() == nanos.into()).unwrap_or(Nanoseconds)
+    };
+    let kind = saved.map(|kind| match kind {
+        Kind::Bool => Type::Bool,
+        Kind::Int => Type::Int,
+        Kind::UInt | Kind::Integers => Type::UInt,
+        Kind::Float32 => Type::Float32,
+        Kind::Float => Type::Float,
+        Kind::Text => Type::Text,
+        Kind::Instant(nanos) => Type::Instant(unit(nanos)),
+        Kind::Duration(nanos) => Type::Duration(unit(nanos)),
+    });
+    Seen { kind, both_signs: saved == Some(Kind::Integers) }
+}
+
+/// The rows from `start` on.
+pub(crate) fn save_rows(rows: &HeldRows, start: i64, texts: &Dictionary) -> v2::Series {
+    let (layout, held) = (rows.layout(), start.max(rows.held().start)..rows.held().end);
+    let item = |Number { value, rounding_error }| match texts.get(value) {
+        Some(text) => Item::Text(text.to_vec()),
+        None if is_null(value) => Item::Missing,
+        None if value.is_nan() => Item::Nan,
+        None => Item::Number(value, rounding_error as i32),
+    };
+    let cells = held
+        .clone()
+        .flat_map(|row| (0..layout.cells as usize).map(move |slot| rows.cell(row, slot)));
+    v2::Series {
+        start: held.start as u64,
+        times: held.clone().filter(|_| layout.has_time).map(|row| rows.time(row)).collect(),
+        positions: held
+            .clone()
+            .filter(|_| layout.has_position)
+            .map(|row| rows.position(row) as i64)
+            .collect(),
+        items: cells.map(item).collect(),
+        ..Default::default()
+    }
+}
+
+pub(crate) fn load_cell(item: &Item, texts: &mut Dictionary) -> Result<Number> {
+    Ok(match *item {
+        Item::Missing => Number::float(MISSING),
+        Item::Nan => Number::NAN,
+        Item::Number(value, error) => {
+            let is_sound = !value.is_nan() && (error == 0 || value.abs() >= EXACT_INTEGERS as f64);
+            ensure(is_sound, "a number is malformed")?;
+            Number { value, rounding_error: error.into() }
+        }
+        Item::Text(ref text) => Number::float(texts.cell(text)),
+        Item::State(..) | Item::Pane(_) => {
+            return Err(corrupt("a row does not suit its statistic"));
+        }
+    })
+}
+
+pub(crate) fn load_rows(
+    saved: &v2::Series,
+    layout: Layout,
+    texts: &mut Dictionary,
+) -> Result<HeldRows> {
+    let cells = layout.cells as usize;
+    let len = saved.items.len().checked_div(cells).unwrap_or(saved.times.len());
+    let count = |has: bool| if has { len } else { 0 };
+    let lens = (saved.items.len(), saved.times.len(), saved.positions.len());
+    ensure(
+        lens == (len * cells, count(layout.has_time), count(layout.has_position)),
+        "its rows and times differ in number",
+    )?;
+    let in_range = saved.positions.iter().all(|position| position.unsigned_abs() < EXACT_INTEGERS);
+    ensure(saved.start < MOST_ROWS && in_range, "its position is out of range")?;
+    let mut rows = HeldRows::new(layout, saved.start as i64);
+    rows.reserve(len)?;
+    for (index, row) in (0..len).zip(saved.start as i64..) {
+        rows.push(
+            saved.times.get(index).copied().unwrap_or(0),
+            saved.positions.get(index).copied().unwrap_or(0),
+        );
+        for (slot, item) in saved.items[index * cells..][..cells].iter().enumerate() {
+            rows.set(row, slot, load_cell(item, texts)?)?;
+        }
+    }
+    Ok(rows)
+}
+
+fn field_count(measure: &Measure) -> usize {
+    if let State::Folded(folding) = &measure.state { folding.field_count() } else { 0 }
+}
+
+fn load_fields(measure: &Measure, saved: &[f64]) -> Result<Fields> {
+    ensure(saved.len() == field_count(measure), "a pane does not suit its statistic")?;
+    Ok(std::array::from_fn(|field| saved.get(field).copied().unwrap_or(0.0)))
+}
+
+pub(crate) fn save_pane(measure: &Measure, pane: &Summary) -> Item {
+    let summary = match &measure.state {
+        State::Folded(_) => v2::Summary::Fields(pane.fields[..field_count(measure)].to_vec()),
+        State::Counted(_) => v2::Summary::Registers(
+            pane.distinct.codes().map(|code| (code.register() as u32, code.rank())).collect(),
+        ),
+        State::Sorted(_) => v2::Summary::Buckets(pane.quantile.counts.clone()),
+    };
+    let text = pane.text.as_ref().map(|text| text.to_vec());
+    Item::Pane(Box::new(v2::Pane { rows: pane.rows, has_nan: pane.has_nan, summary, text }))
+}
+
+pub(crate) fn load_pane(measure: &Measure, item: Item) -> Result<Summary> {
+    let Item::Pane(saved) = item else { return Err(corrupt("a row stands where a pane belongs")) };
+    let v2::Pane { rows, has_nan, summary, text } = *saved;
+    ensure(rows < MOST_ROWS, "a count is out of range")?;
+    let text = text.filter(|_| measure.targets[0].is_exact).map(Into::into);
+    let mut pane = Summary { rows, has_nan, text, ..Summary::default() };
+    match (&measure.state, summary) {
+        (State::Folded(_), v2::Summary::Fields(fields)) => {
+            pane.fields = load_fields(measure, &fields)?
+        }
+        (&State::Counted(Some(precision)), v2::Summary::Registers(registers)) => {
+            for (register, rank) in registers {
+                ensure(
+                    register < 1 << precision && (1..=65 - precision).contains(&rank),
+                    "a register is out of range",
+                )?;
+                pane.distinct.insert(Code::of(register as usize, rank), precision);
+            }
+        }
+        (State::Sorted(_), v2::Summary::Buckets(counts)) => {
+            let total: u128 = counts.iter().map(|&(_, count)| u128::from(count)).sum();
+            ensure(
+                total <= rows.into() && counts.is_sorted_by(|a, b| a.0 < b.0),
+                "a sketch is malformed",
+            )?;
+            pane.quantile.counts = counts;
+        }
+        _ => return Err(corrupt("a pane does not suit its statistic")),
+    }
+    Ok(pane)
+}
+
+pub(crate) fn save_total(measure: &Measure, Total { summary, fields }: &Total) -> v2::Total {
+    let parts = [fields.chunks, fields.running].map(|part| part[..field_count(measure)].to_vec());
+    v2::Total { end: fields.end as u64, fields: parts, summary: save_pane(measure, summary) }
+}
+
+/// `rows` are those of its series, among which it must end.
+pub(crate) fn load_total(measure: &Measure, saved: v2::Total, rows: &HeldRows) -> Result<Total> {
+    let (end, [chunks, running]) = (saved.end as i64, &saved.fields);
+    ensure((rows.held().start..=rows.held().end).contains(&end), "a total does not meet its rows")?;
+    let fields = Cumulative {
+        end,
+        chunks: load_fields(measure, chunks)?,
+        running: load_fields(measure, running)?,
+    };
+    Ok(Total { summary: load_pane(measure, saved.summary)?, fields })
+}

@@ -1,0 +1,459 @@
+//! Adds rows to a stream: all of a call's, or none.
+//!
+//! The rows are admitted in their own order, and then worked on key by key, a block at a time, so
+//! that each series is visited once. No row is dropped before the call is sure to succeed, unless a
+//! copy of its series has been put aside.
+
+use super::Stream;
+use super::run::{Context, Run};
+use super::series::Series;
+use crate::column::{Column, Output, Times};
+use crate::error::{Error, Result, refuse};
+use crate::formula::{Block, Results, to_cell};
+use crate::live::guard::{AheadGuard, Verdict};
+use crate::live::keys::{NO_TIME, Touched};
+use crate::live::motion::Timed;
+use crate::live::results::Seen;
+use crate::memory;
+use crate::plan::Table;
+use crate::value::{Time, Type, Value};
+
+/// How to take a call back.
+#[derive(Default)]
+pub(super) struct Undo {
+    /// For each key touched so far: the end of its rows, and its current row.
+    marks: Vec<(usize, i64, i64)>,
+    /// The place of each row that may have come late.
+    inserted: Vec<(usize, i64)>,
+    copies: Vec<(usize, Series)>,
+    pub seen: Option<Vec<Seen>>,
+}
+
+impl Stream {
+    /// Adds one row, and leaves its results in the block.
+    #[inline(always)]
+    pub(crate) fn add_row(
+        &mut self,
+        key: &[u8],
+        time: Option<Time>,
+        values: &[Value],
+    ) -> Result<()> {
+        let time = self.plan.timing.ordinal(time)?;
+        let guard = self.judge(std::iter::once(Ok(time)))?;
+        self.keys.begin(&mut self.arrivals);
+        let outcome = self.try_row(key, time, values);
+        let outcome =
+            outcome.and_then(|()| self.keys.check_limit(&self.arrivals, &self.plan.timing));
+        self.conclude(outcome, guard)
+    }
+
+    /// Adds rows of values to a stream of one feature, and gives their results.
+    pub(crate) fn add_rows(
+        &mut self,
+        rows: impl Iterator<Item = Result<(impl AsRef<[u8]>, Option<Time>, Vec<Value>)>>,
+    ) -> Result<Vec<Value>> {
+        // The caller's iterator may panic, so it runs before anything changes.
+        let rows = rows.enumerate().map(|(index, row)| row.map_err(|error| error.at_row(index)));
+        let rows = rows.collect::<Result<Vec<_>>>()?;
+        self.keys.begin(&mut self.arrivals);
+        let step = |(index, (key, time, values)): (usize, &(_, _, Vec<Value>))| {
+            let time = self.plan.timing.ordinal(*time);
+            let added = time.and_then(|time| self.try_row(AsRef::as_ref(key), time, values));
+            added.map(|()| self.result(0, None)).map_err(|error| error.at_row(index))
+        };
+        let outcome = rows.iter().enumerate().map(step).collect::<Result<Vec<_>>>();
+        let outcome = outcome.and_then(|results| {
+            self.keys
+                .check_limit(&self.arrivals, &self.plan.timing)
+                .map_err(at_its_row)
+                .map(|()| results)
+        });
+        let outcome = self.conclude(outcome, self.guard);
+        self.collect_texts();
+        outcome
+    }
+
+    #[inline(always)]
+    fn try_row(&mut self, key: &[u8], time: i128, values: &[Value]) -> Result<()> {
+        let plan = &*self.plan;
+        self.keys.admit(&mut self.arrivals, (key, time), &plan.timing, |start| {
+            Series::new(plan, start)
+        })?;
+        for index in 0..self.plan.events.loads.len() {
+            let ((node, column), Block { cells, texts }) =
+                (self.plan.events.loads[index], &mut self.scratch.block);
+            let (cell, kind) = to_cell(&values[column], texts);
+            cells[node].clear();
+            cells[node].push(cell);
+            // A NaN that counts as missing says nothing of its column's type.
+            if let Some(kind) = kind.filter(|&kind| Some(kind) != self.seen[column].kind)
+                && (kind == Type::Text || !cell.value.is_nan() || self.propagates())
+            {
+                self.widen(column, kind)?;
+            }
+        }
+        self.scratch.runs.clear();
+        let row = self.arrivals.keys.len() - 1;
+        let touch = self.arrivals.keys[row] as usize;
+        self.place(touch, row..row + 1, self.arrivals.touched[touch].rows == 1)?;
+        self.run_block(true, 1)
+    }
+
+    /// Adds the rows of a table, and gives their results if they are `wanted`.
+    pub(crate) fn add_table(&mut self, table: &Table<'_>, wanted: bool) -> Result<Vec<Output>> {
+        if table.sort || table.series_len.is_some() || table.first_row != 0 {
+            refuse!(
+                Value,
+                "sort, series_len and first_row do not apply to a stream; leave them out"
+            );
+        }
+        let plan = self.plan.clone();
+        let graph = &plan.features.graph;
+        let (columns, len) = table.bind(graph, 0..graph.columns.len(), "the data has")?;
+        let times =
+            plan.features.times.and_then(|index| columns[index]).map(|it| Times::new(it.clone()));
+        let keys = Vec::from_iter(plan.features.keys.iter().filter_map(|&index| columns[index]));
+        self.add_columns(table, (&columns, len), times.as_ref(), &keys, wanted)
+    }
+
+    /// The same for columns that are in the features' order. `table` has only the call's options.
+    pub(crate) fn add_columns(
+        &mut self,
+        table: &Table<'_>,
+        (columns, len): (&[Option<&Column<'_>>], usize),
+        times: Option<&Times<'_>>,
+        keys: &[&Column<'_>],
+        wanted: bool,
+    ) -> Result<Vec<Output>> {
+        let (plan, times) = (self.plan.clone(), times.filter(|_| self.plan.timing.has_times));
+        let ticks = times.and_then(Times::as_ticks);
+        let ordinal = |row: usize| {
+            let time = match ticks.and_then(|(ticks, unit)| unit.to_nanos(ticks[row])) {
+                Some(nanos) => Some(Time::Nanos(nanos)),
+                None => times.map(|times| times.get(row)).transpose()?,
+            };
+            plan.timing.ordinal(time).map_err(|error| error.at_row(row))
+        };
+        self.keys.begin(&mut self.arrivals);
+        memory::reserve(&mut self.arrivals.keys, len)?;
+        memory::reserve(&mut self.arrivals.times, len)?;
+        let guard = self.judge((0..len).map(ordinal)).map_err(at_its_row)?;
+        self.keys.begin(&mut self.arrivals);
+        let outcome = self
+            .admit_table(table, (columns, len), keys, ordinal)
+            .and_then(|()| self.try_table(table, columns, wanted));
+        let outcome = self.conclude(outcome, guard);
+        self.arrivals = Default::default();
+        self.collect_texts();
+        outcome
+    }
+
+    fn admit_table(
+        &mut self,
+        table: &Table<'_>,
+        (columns, len): (&[Option<&Column<'_>>], usize),
+        keys: &[&Column<'_>],
+        ordinal: impl Fn(usize) -> Result<i128>,
+    ) -> Result<()> {
+        let plan = self.plan.clone();
+        let mut kinds = Vec::from_iter(self.seen.iter().map(|seen| seen.kind));
+        for &(_, index) in &plan.events.loads {
+            let Some(kind) = columns[index].map(Column::kind) else { continue };
+            kinds[index] = Some(kind);
+            if len > 0 {
+                self.widen(index, kind)?;
+            }
+        }
+        if len == 0 {
+            plan.features.graph.types(&kinds)?;
+        }
+        for row in 0..len {
+            self.key.of(keys.iter(), |key, column| key.cell(column, row));
+            let arrival = (self.key.as_ref(), ordinal(row)?);
+            let admitted = self.keys.admit(&mut self.arrivals, arrival, &plan.timing, |start| {
+                Series::new(&plan, start)
+            });
+            admitted.map_err(|error| error.at_row(row))?;
+            if row % (1 << 16) == 0 {
+                table.check_interrupt()?;
+            }
+        }
+        self.keys.check_limit(&self.arrivals, &plan.timing).map_err(at_its_row)
+    }
+
+    fn try_table(
+        &mut self,
+        table: &Table<'_>,
+        columns: &[Option<&Column<'_>>],
+        wanted: bool,
+    ) -> Result<Vec<Output>> {
+        let (plan, len) = (self.plan.clone(), self.arrivals.keys.len());
+        let program = if wanted { &plan.events } else { &plan.intake };
+        let mut results =
+            if wanted { self.results_for(&self.types, len, table.nulls)? } else { Vec::new() };
+        let order = self.order_by_key()?;
+        // A late row must not see the rows that come after it, so each is a block of its own.
+        let size = if plan.timing.lateness.is_some() {
+            1
+        } else {
+            Block::rows_for(plan.features.graph.nodes.len())
+        };
+        let (mut touch, mut done, mut since_check) = (0, 0, 0);
+        for block in order.chunks(size) {
+            self.scratch.runs.clear();
+            let mut rest = block;
+            while !rest.is_empty() {
+                let (own, left);
+                left = self.arrivals.touched[touch].rows - done;
+                (own, rest) = rest.split_at(left.min(rest.len()));
+                self.place(touch, own.iter().copied(), done == 0)?;
+                (touch, done) =
+                    if own.len() == left { (touch + 1, 0) } else { (touch, done + own.len()) };
+            }
+            for &(node, column) in &program.loads {
+                columns[column].iter().for_each(|column| {
+                    self.scratch.block.load(node, column, block.iter().copied())
+                });
+            }
+            self.run_block(wanted, block.len()).map_err(|error| match error.row() {
+                Some(index) => error.at_row(block[index]),
+                None => error,
+            })?;
+            for (node, results) in plan.features.graph.output_nodes().zip(&mut results) {
+                results.write(
+                    &self.scratch.block.cells[node],
+                    &self.scratch.block.texts,
+                    block.iter().copied(),
+                )?;
+            }
+            if done > 0 && plan.timing.lateness.is_none() {
+                self.evict_early(touch);
+            }
+            since_check += block.len();
+            if since_check >= 4096 {
+                (since_check, ()) = (0, table.check_interrupt()?);
+            }
+        }
+        Ok(results.into_iter().map(|results| results.output).collect())
+    }
+
+    /// A column for each result.
+    pub(super) fn results_for(
+        &self,
+        types: &[Option<Type>],
+        len: usize,
+        nulls: bool,
+    ) -> Result<Vec<Results>> {
+        let graph = &self.plan.features.graph;
+        let new = |node: usize| {
+            // No integer column holds both signs and all 64 bits.
+            let kind = types[node]
+                .filter(|&kind| kind != Type::UInt || !self.both_signs)
+                .unwrap_or(Type::Float);
+            Results::new(
+                types[node],
+                graph.stored_type(node, kind, &self.plan.windows, nulls),
+                len,
+                nulls,
+            )
+        };
+        graph.output_nodes().map(new).collect()
+    }
+
+    /// The admitted rows, key by key.
+    fn order_by_key(&self) -> Result<Vec<usize>> {
+        let (keys, touched) = (&self.arrivals.keys, &self.arrivals.touched);
+        if touched.len() == 1 || touched.len() == keys.len() {
+            return memory::collect(0..keys.len());
+        }
+        let mut end = 0;
+        let mut next = memory::collect(touched.iter().map(|it| (end, end += it.rows).0))?;
+        let mut order = memory::filled(0, keys.len())?;
+        for (row, &key) in keys.iter().enumerate() {
+            order[next[key as usize]] = row;
+            next[key as usize] += 1;
+        }
+        Ok(order)
+    }
+
+    /// Gives a touched key some of the admitted rows, with their cells yet to come, as a run of the
+    /// next block. `is_first` says that they are its first of the call.
+    #[inline(always)]
+    fn place(
+        &mut self,
+        touch: usize,
+        rows: impl ExactSizeIterator<Item = usize>,
+        is_first: bool,
+    ) -> Result<()> {
+        let slot = self.arrivals.touched[touch].slot;
+        let series = &mut self.keys.entries[slot].1;
+        let start = series.rows.held().end;
+        if is_first {
+            memory::reserve(&mut self.undo.marks, 1)?;
+            self.undo.marks.push((slot, start, series.current));
+        }
+        series.rows.reserve(rows.len())?;
+        for row in rows {
+            let position = if self.plan.conventions.counts_all_keys {
+                self.rows + row as i64
+            } else {
+                series.rows.held().end
+            };
+            series.rows.push(self.arrivals.times[row], position);
+        }
+        series.current = series.rows.held().end - 1;
+        let mut run =
+            Run { slot: Some(slot), rows: start..series.current + 1, at: None, is_ahead: false };
+        if self.plan.timing.lateness.is_some() {
+            let time = series.rows.time(start);
+            let before = if start > series.rows.held().start {
+                series.rows.time(start - 1)
+            } else {
+                NO_TIME
+            };
+            if time < before {
+                series.current = Earlier(&series.rows, start).find(time + 1, start);
+                series.rows.move_back(series.current);
+                run.rows = series.current..series.current + 1;
+            }
+            self.undo.inserted.push((slot, series.current));
+            run.at = (!self.plan.timing.answers_own_time)
+                .then(|| time.max(before).max(self.keys.liveness.statuses[slot].clock));
+        }
+        self.scratch.runs.push(run);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn run_block(&mut self, wanted: bool, len: usize) -> Result<()> {
+        let plan = &*self.plan;
+        let first_time =
+            if self.first_time == NO_TIME { self.arrivals.times[0] } else { self.first_time };
+        let mut context = Context {
+            plan,
+            series: &mut self.keys.entries,
+            types: &self.types,
+            both_signs: self.both_signs,
+            first_time,
+        };
+        context.run(if wanted { &plan.events } else { &plan.intake }, &mut self.scratch, len)
+    }
+
+    /// Drops stale rows of a key that has many more to come, so that it stays in the cache.
+    fn evict_early(&mut self, touch: usize) {
+        let (Touched { slot, rows, .. }, Some(&(_, end, current))) =
+            (self.arrivals.touched[touch], self.undo.marks.last())
+        else {
+            return;
+        };
+        let series = &mut self.keys.entries[slot].1;
+        if self.undo.copies.last().is_none_or(|(copied, _)| *copied != slot) {
+            if rows < 4 * (end - series.rows.held().start) as usize {
+                return;
+            }
+            let mut copy = series.clone();
+            copy.rows.truncate(end);
+            copy.current = current;
+            self.undo.copies.push((slot, copy));
+        }
+        let clock =
+            if self.plan.layout.has_time { series.rows.time(series.current) } else { NO_TIME };
+        series.evict(&self.plan, clock, &self.scratch.block.texts, true);
+    }
+
+    /// Checks the times against `max_ahead`, and gives the guard as it will be if the call succeeds.
+    /// Rows that agree on a jump count towards it even if the call fails, or none ever could.
+    #[inline(always)]
+    fn judge(&mut self, times: impl Iterator<Item = Result<i128>>) -> Result<Option<AheadGuard>> {
+        let Some(mut guard) = self.guard else { return Ok(None) };
+        let (mut refusal, mut all_dissent) = (None, true);
+        for (row, time) in times.enumerate() {
+            let (time, before) = (time?, guard);
+            let verdict = guard.admit(time);
+            let goes_on =
+                before.dissent.is_some_and(|(last, _)| time.abs_diff(last) <= guard.limit as u128)
+                    && before
+                        .clock
+                        .is_some_and(|(clock, _)| time.abs_diff(clock) > guard.limit as u128);
+            all_dissent &= guard.dissent.is_some();
+            match verdict {
+                _ if refusal.is_some() && !goes_on => break,
+                Err(error) => refusal = refusal.or(Some(error.about_row(row))),
+                Ok(Verdict::Taken) => refusal = None,
+                Ok(Verdict::AfterStrays) => {
+                    self.keys.drop_after(time + guard.limit, &self.plan.timing);
+                    self.first_time = if self.keys.entries.is_empty() {
+                        NO_TIME
+                    } else {
+                        self.first_time.min(time)
+                    };
+                    self.guard = Some(guard);
+                }
+            }
+        }
+        if let (Some(own), true) = (&mut self.guard, all_dissent) {
+            own.dissent = guard.dissent;
+        }
+        refusal.map_or(Ok(Some(guard)), Err)
+    }
+
+    /// Commits a call, or takes it back.
+    #[inline(always)]
+    fn conclude<T>(&mut self, outcome: Result<T>, guard: Option<AheadGuard>) -> Result<T> {
+        if outcome.is_err() {
+            self.take_back();
+            return outcome;
+        }
+        for &Touched { slot, clock, .. } in &self.arrivals.touched {
+            self.keys.entries[slot].1.evict(&self.plan, clock, &self.scratch.block.texts, false);
+        }
+        self.keys.commit(&self.arrivals, &self.plan.timing);
+        if self.first_time == NO_TIME {
+            self.first_time = self.arrivals.times.first().copied().unwrap_or(NO_TIME);
+        }
+        (self.rows, self.guard) = (self.rows + self.arrivals.keys.len() as i64, guard);
+        self.undo.marks.clear();
+        self.undo.inserted.clear();
+        self.undo.copies.clear();
+        self.undo.seen = None;
+        outcome
+    }
+
+    #[cold]
+    fn take_back(&mut self) {
+        let Undo { marks, inserted, copies, seen } = std::mem::take(&mut self.undo);
+        let entries = &mut self.keys.entries;
+        inserted.into_iter().rev().for_each(|(slot, row)| entries[slot].1.rows.remove(row));
+        copies.into_iter().for_each(|(slot, copy)| entries[slot].1 = copy);
+        for (slot, end, current) in marks {
+            let series = &mut entries[slot].1;
+            series.rows.truncate(end);
+            series.current = current;
+            series.drop_caches();
+        }
+        self.keys.cancel(&self.arrivals);
+        self.scratch.block.cells.iter_mut().for_each(|cells| cells.pending_texts.clear());
+        if let Some(seen) = seen {
+            // These types were accepted before.
+            _ = self.set_seen(seen);
+        }
+    }
+}
+
+/// The same error, with its row named in its message.
+fn at_its_row(error: Error) -> Error {
+    error.row().into_iter().fold(error, Error::at_row)
+}
+
+/// The rows before a given one.
+struct Earlier<'a>(&'a crate::live::rows::HeldRows, i64);
+
+impl Timed for Earlier<'_> {
+    fn held(&self) -> std::ops::Range<i64> {
+        self.0.held().start..self.1
+    }
+
+    fn time(&self, row: i64) -> i128 {
+        self.0.time(row)
+    }
+}

@@ -1,0 +1,115 @@
+//! A stream's results at given times and keys, with no row added.
+
+use super::Stream;
+use super::run::{Context, Run};
+use crate::column::{Column, Output, Times};
+use crate::error::Result;
+use crate::formula::{Block, Known, to_cell};
+use crate::plan::Table;
+use crate::value::{Time, Type, Value};
+
+impl Stream {
+    /// The run of a label. Without a time it is at the latest time of all keys, or at none.
+    fn label(&self, key: &[u8], time: Option<Time>) -> Result<Run> {
+        let (slot, at, is_ahead) = self.keys.locate(key, time, &self.plan.timing)?;
+        let current = slot.map_or(-1, |slot| self.keys.entries[slot].1.current);
+        Ok(Run { slot, rows: current..current + 1, at: Some(at), is_ahead })
+    }
+
+    /// The types of the nodes for labels of the given kinds, if they are not those for events.
+    fn label_types(
+        &self,
+        kinds: impl Iterator<Item = (usize, Known)> + Clone,
+    ) -> Result<Option<Vec<Known>>> {
+        if kinds.clone().all(|(column, kind)| kind.is_none() || kind == self.seen[column].kind) {
+            return Ok(None);
+        }
+        let mut columns = Vec::from_iter(self.seen.iter().map(|seen| seen.kind));
+        for (column, kind) in kinds {
+            columns[column] = kind
+                .map(|kind| if let Type::Decimal(_) = kind { Type::Float } else { kind })
+                .or(columns[column]);
+        }
+        self.plan.features.graph.types_around(&columns, &self.types).map(Some)
+    }
+
+    fn run_labels(&mut self, types: Option<&[Known]>) -> Result<()> {
+        let (plan, len, types) =
+            (&*self.plan, self.scratch.runs.len(), types.unwrap_or(&self.types));
+        let mut context = Context {
+            plan,
+            series: &mut self.keys.entries,
+            types,
+            both_signs: self.both_signs,
+            first_time: self.first_time,
+        };
+        context.run(&plan.labels, &mut self.scratch, len)
+    }
+
+    /// Leaves the results of one label in the block, and gives their types if they are its own.
+    pub(crate) fn look(
+        &mut self,
+        key: &[u8],
+        time: Option<Time>,
+        values: &[Value],
+    ) -> Result<Option<Vec<Known>>> {
+        let run = self.label(key, time)?;
+        self.scratch.runs.clear();
+        self.scratch.runs.push(run);
+        let Block { cells, texts } = &mut self.scratch.block;
+        for &(node, column) in &self.plan.labels.loads {
+            cells[node].clear();
+            cells[node].push(to_cell(&values[column], texts).0);
+        }
+        let kinds =
+            self.plan.labels.loads.iter().map(|&(_, column)| (column, values[column].kind()));
+        let types = self.label_types(kinds)?;
+        self.run_labels(types.as_deref()).map(|()| types)
+    }
+
+    /// Each result at each row of `labels`, as [`eval`](Self::eval) gives it.
+    pub fn eval_all(&mut self, labels: &Table<'_>) -> Result<Vec<Output>> {
+        let plan = self.plan.clone();
+        let (features, graph) = (&plan.features, &plan.features.graph);
+        features.check_for_labels()?;
+        let (columns, len) =
+            labels.bind(graph, features.label_indexes().into_iter(), "the labels have")?;
+        let types = self.label_types(
+            plan.labels.loads.iter().map(|&(_, index)| (index, columns[index].map(Column::kind))),
+        )?;
+        let mut results =
+            self.results_for(types.as_ref().unwrap_or(&self.types), len, labels.nulls)?;
+        let times =
+            features.times.and_then(|index| columns[index]).map(|it| Times::new(it.clone()));
+        let keys = Vec::from_iter(features.keys.iter().filter_map(|&index| columns[index]));
+        let size = Block::rows_for(graph.nodes.len());
+        for rows in (0..len).step_by(size).map(|start| start..len.min(start + size)) {
+            self.scratch.runs.clear();
+            for row in rows.clone() {
+                self.key.of(keys.iter(), |key, column| key.cell(column, row));
+                let time = times.as_ref().map(|times| times.get(row)).transpose()?;
+                let run = self.label(self.key.as_ref(), time).map_err(|error| error.at_row(row))?;
+                self.scratch.runs.push(run);
+            }
+            for &(node, column) in &plan.labels.loads {
+                columns[column]
+                    .iter()
+                    .for_each(|column| self.scratch.block.load(node, column, rows.clone()));
+            }
+            self.run_labels(types.as_deref()).map_err(|error| {
+                let row = rows.start + error.row().unwrap_or(0);
+                error.at_row(row)
+            })?;
+            for (node, results) in graph.output_nodes().zip(&mut results) {
+                results.write(
+                    &self.scratch.block.cells[node],
+                    &self.scratch.block.texts,
+                    rows.clone(),
+                )?;
+            }
+            self.collect_texts();
+            labels.check_interrupt()?;
+        }
+        Ok(results.into_iter().map(|results| results.output).collect())
+    }
+}
