@@ -74,7 +74,7 @@ impl Features {
         };
         let nulls = table.nulls
             || graph.defaults.nan_policy != NanPolicy::Omit
-            || of_events.iter().chain(&outer).any(needs_nulls);
+            || graph.needed(graph.output_nodes(), true).iter().any(needs_nulls);
 
         let mut rolling = Rolling::new(Window::expanding()).nulls(nulls).sort(table.sort);
         if let Some(times) = self.times.and_then(|index| columns[index]) {
