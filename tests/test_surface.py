@@ -41,6 +41,11 @@ METHODS = {
         **SAVING,
     },
     "HoppingWindow": {"push": PUSH, "advance": "(time)", **SAVING},
+    "Features": {
+        "compute": (
+            "(table, /, *, at=None, sort=False, first_row=0, axis=-1, dim=None, threads=None)"
+        ),
+    },
     "TwoStack": QUEUE,
     "Daba": QUEUE,
 }
@@ -56,6 +61,7 @@ CALLS = {
     "Aggregate": (
         "(*, empty, unit=identity, combine, finalize=identity, dtype=None, vectorized=False)"
     ),
+    "Features": "(formulas, *, times=None, by=None, tz=None, nan_policy='omit', warm_up=False)",
     "Span": "(length)",
     "Bounds": "(start, end)",
     "Window": "(aggregate, window, *, lateness=None, **options)",
@@ -66,6 +72,7 @@ CALLS = {
 }
 MADE = {
     "Rolling": ts.rolling([], 1),
+    "Features": ts.Features("a = x"),
     "TwoStack": ts.TwoStack("sum"),
     "Daba": ts.Daba("sum"),
     **{name: getattr(ts, name)("sum", 1) for name in ("Window", "KeyedWindow", "HoppingWindow")},

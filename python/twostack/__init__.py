@@ -6,6 +6,7 @@ array([1., 0.])
 """
 
 from ._aggregate import Aggregate
+from ._features import Features
 from ._live import HoppingWindow, KeyedWindow, Window
 from ._live import _restore as _restore
 from ._native import __version__, backend
@@ -17,6 +18,7 @@ __all__ = [
     "Aggregate",
     "Bounds",
     "Daba",
+    "Features",
     "HoppingWindow",
     "KeyedWindow",
     "Rolling",
@@ -31,7 +33,7 @@ __all__ = [
 # A pickle records the module of each class and function, and only this one is sure to stay.
 # `Rolling` is never pickled, and doctest finds its methods only in their own module.
 for _named in (
-    *(Aggregate, Bounds, Daba, HoppingWindow, KeyedWindow, Span, TwoStack, Window),
+    *(Aggregate, Bounds, Daba, Features, HoppingWindow, KeyedWindow, Span, TwoStack, Window),
     *(backend, rolling, _restore),
 ):
     _named.__module__ = __name__

@@ -142,7 +142,7 @@ _MOST_COMPILED = 256
 
 def compiled(name: str, options: Mapping[str, Any]) -> _native.Stat:
     """The native statistic. Those in use are kept, since reading options outlasts a short call."""
-    key: Hashable = name
+    key: Any = name
     for option, value in options.items():
         if type(value) not in (int, bool, str):
             return builtin(name, options).native()

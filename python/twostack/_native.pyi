@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from numpy.typing import NDArray
 from typing_extensions import Self
@@ -77,6 +77,46 @@ class Rolling:
     def is_sorted(self) -> bool: ...
     def for_each_ranges(self, len: int, visit: Callable[..., None]) -> int | None: ...
     def aggregate(self, aggregate: object, values: list[Any]) -> list[Any]: ...
+
+_Columns: TypeAlias = Sequence[tuple[str, Column | None]]
+
+class Features:
+    def __new__(
+        cls,
+        formulas: str | Sequence[tuple[str, str]],
+        times: str | None,
+        by: Sequence[str],
+        tz: str | None,
+        nan_policy: str,
+        warm_up: bool,
+    ) -> Self: ...
+    @staticmethod
+    def of_statistic(
+        stat: Stat, columns: list[str], window: Definition, times: str | None, by: list[str]
+    ) -> Features: ...
+    @property
+    def names(self) -> list[str]: ...
+    @property
+    def columns(self) -> list[str]: ...
+    @property
+    def label_columns(self) -> list[str]: ...
+    @property
+    def uses_positions(self) -> bool: ...
+    @property
+    def is_bounded_live(self) -> bool: ...
+    def stages(self) -> list[list[Definition]]: ...
+    def compute(
+        self,
+        events: _Columns,
+        labels: _Columns | None,
+        form: str,
+        series_len: int | None,
+        sort: bool,
+        first_row: int,
+        threads: int | None,
+    ) -> list[Any]: ...
+    def advanced(self, snapshot: bytes | None, columns: _Columns) -> bytes: ...
+    def extended(self, snapshot: bytes | None, columns: _Columns, form: str) -> list[Any]: ...
 
 class Queue:
     def __new__(cls, aggregate: object, nan_policy: str, daba: bool) -> Self: ...

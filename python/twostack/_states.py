@@ -108,7 +108,7 @@ def _checked(function: str, field: Any, count: int) -> NDArray[Any]:
     # since they come of reducing a whole array by mistake.
     if function == "unit" and type(field) in (bool, int, float):
         return np.full(count, field)
-    array = np.asanyarray(field)
+    array: NDArray[Any] = np.asanyarray(field)
     if array.shape != (count,):
         raise ValueError(
             f"{function} returned the shape {array.shape} for {count} rows; with vectorized=True "

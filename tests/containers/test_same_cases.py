@@ -144,7 +144,7 @@ def roll(data, column, case):
 def test_a_container_gives_numpys_bits(kind, case):
     make, column, read = KINDS[kind]
     data = make()
-    if kind.startswith("Dask") and case in ("all so far", "bounds"):
+    if kind.startswith("Dask") and case == "bounds":
         with pytest.raises(ValueError, match="partitions to one worker"):
             roll(data, column, CASES[case])
         return

@@ -5,6 +5,7 @@ mod arrow;
 mod batch;
 mod column;
 mod error;
+mod features;
 mod live;
 mod options;
 mod plugin;
@@ -43,6 +44,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<column::Column>()?;
     module.add_class::<results::ArrowResult>()?;
     module.add_class::<batch::Rolling>()?;
+    module.add_class::<features::Features>()?;
     module.add_class::<queue::Queue>()?;
     module.add_class::<live::Live>()?;
     module.add_class::<live::Keyed>()?;

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import reprlib
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -86,13 +85,11 @@ def compute(data: Mapping[Any, Any], request: features.Request) -> Any:
     if len(shape) < 2:
         return features.compute(table, request)
     *others, rows = np.moveaxis(np.broadcast_to(0, shape), request.axis, -1).shape
-    omit_nan, along = request.definition.omits_nan, request.definition.times_and_keys()
+    omit_nan = request.definition.omits_nan
     flat = dict(data)
     for name, array in arrays.items():
         if np.ndim(array) > 1:
             flat[name] = _series(np.moveaxis(array, request.axis, -1), f"column {name!r}", omit_nan)
-        elif name not in along:
-            flat[name] = np.tile(_columns.to_array(array, f"column {name!r}"), math.prod(others))
     columns = list(arrays.values())
     results = features.results(Columns(flat), request, table.form(columns), rows)
     if request.at is not None:

@@ -200,7 +200,7 @@ class Roller:
         sources: Sequence[Any],
         outputs: Sequence[Any],
         horizons: Sequence[int] | None = None,
-        labels: Hashable = None,
+        labels: Any = None,
     ) -> dict[Hashable, Task]:
         """Tasks that make the keys `outputs` from the keys `sources`.
 
@@ -299,7 +299,7 @@ class Relay(Roller):
         sources: Sequence[Any],
         outputs: Sequence[Any],
         horizons: Sequence[int] | None = None,
-        labels: Hashable = None,
+        labels: Any = None,
     ) -> dict[Hashable, Task]:
         graph = _Graph()
         before: _SoFar | TaskRef = _SoFar(0, {})

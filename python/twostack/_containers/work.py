@@ -152,7 +152,7 @@ class Statistics:
 
     def streams(self) -> list[Stream] | None:
         """The same work as live streams of bounded size, if it can be done so."""
-        if isinstance(self.options.window, Bounds) or not hasattr(_native, "Features"):
+        if isinstance(self.options.window, Bounds):
             return None
         times = None if self.times is None else "times"
         keys = {f"by {number}": place for number, place in enumerate(self.keys)}
@@ -206,10 +206,10 @@ class FeatureSet:
     step = 1
 
     def __str__(self) -> str:
-        return ", ".join(self._native.names[:10])
+        return ", ".join(self._set.names[:10])
 
     @property
-    def _native(self) -> _native.Features:
+    def _set(self) -> _native.Features:
         return self.request.definition.native()
 
     @property
@@ -219,30 +219,30 @@ class FeatureSet:
     @property
     def times(self) -> int | None:
         name = self.request.definition.times
-        return None if name is None else self._native.columns.index(name)
+        return None if name is None else self._set.columns.index(name)
 
     @property
     def keys(self) -> list[int]:
-        return [self._native.columns.index(name) for name in self.request.definition.by]
+        return [self._set.columns.index(name) for name in self.request.definition.by]
 
     def stages(self) -> list[list[_native.Definition]]:
-        return self._native.stages()
+        return self._set.stages()
 
     def for_no_rows(self) -> FeatureSet:
         return self
 
     def counts_from_start(self) -> bool:
-        return self._native.gives_positions
+        return self._set.uses_positions
 
     def streams(self) -> list[Stream] | None:
-        native, definition = self._native, self.request.definition
+        native, definition = self._set, self.request.definition
         if self.request.first_row or not native.is_bounded_live:
             return None
         places = {name: place for place, name in enumerate(native.columns)}
         return [Stream(native, places, definition.times, definition.by, definition.omits_nan)]
 
     def labels(self, columns: list[Any]) -> Labels:
-        named = dict(zip(self._native.label_columns, columns, strict=True))
+        named = dict(zip(self._set.label_columns, columns, strict=True))
         definition = self.request.definition
         return Labels(named[str(definition.times)], [named[key] for key in definition.by])
 
@@ -255,9 +255,9 @@ class FeatureSet:
     ) -> list[Any]:
         at = None
         if labels is not None:
-            at = arrays.Columns(dict(zip(self._native.label_columns, labels, strict=True)))
+            at = arrays.Columns(dict(zip(self._set.label_columns, labels, strict=True)))
         # A set that only counts rows is given one column, which it does not read.
-        named = dict(zip(self._native.columns or ["rows"], columns, strict=True))
+        named = dict(zip(self._set.columns or ["rows"], columns, strict=True))
         return container.features(named, self.request._replace(at=at, axis=-1))
 
 

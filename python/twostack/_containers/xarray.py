@@ -161,7 +161,7 @@ def run(data: Any, call: Call) -> Any:
         return results[0] if call.single else dict(zip(plan.labels, results, strict=True))
     kept = data.drop_vars(table.names)
     if relabel is not None:
-        kept = kept.drop_dims(dim, errors="ignore").assign_coords(relabel(data))
+        kept = kept.drop_dims([dim], errors="ignore").assign_coords(relabel(data))
     kept = kept.isel({dim: slice(None, None, call.options.step)}, missing_dims="ignore")
     names = plan.names(table, call.single)
     if taken := [name for name in names if name in kept.variables or name in kept.dims]:

@@ -77,6 +77,12 @@ impl Features {
         Ok(self)
     }
 
+    /// Takes `name` as the zone, if a window has calendar units and no zone.
+    pub fn default_tz(self, name: &str) -> Result<Self> {
+        let wants_zone = self.graph.windows()?.iter().any(Window::wants_zone);
+        if wants_zone { self.tz(name) } else { Ok(self) }
+    }
+
     /// What a NaN means to arithmetic, and to each statistic of a formula that does not say.
     pub fn nan_policy(mut self, nan_policy: NanPolicy) -> Self {
         self.graph.defaults.nan_policy = nan_policy;
@@ -143,6 +149,13 @@ impl Features {
     pub fn looks_ahead(&self) -> bool {
         let looks_ahead = |window: &Window| window.reach().is_ok_and(|reach| reach.ahead.is_some());
         self.graph.windows().is_ok_and(|windows| windows.iter().any(looks_ahead))
+    }
+
+    /// Whether a statistic gives the position of a row, which depends on all the rows before it.
+    pub fn uses_positions(&self) -> bool {
+        let is_position =
+            |node: &Node| matches!(node, Node::Statistic(stat, ..) if stat.gives_position());
+        self.graph.nodes.iter().any(is_position)
     }
 
     /// The windows of the statistics of columns, then those of the statistics of those, and so on.

@@ -225,7 +225,11 @@ impl Window {
 
     /// Gives the window the zone `name`, if it has calendar units and no zone of its own.
     pub fn default_tz(self, name: &str) -> Result<Self> {
-        if self.zone.is_none() && self.has_calendar_units() { self.tz(name) } else { Ok(self) }
+        if self.wants_zone() { self.tz(name) } else { Ok(self) }
+    }
+
+    pub(crate) fn wants_zone(&self) -> bool {
+        self.zone.is_none() && self.has_calendar_units()
     }
 
     /// The rules of the zone that was given to [`tz`](Self::tz), if any was.

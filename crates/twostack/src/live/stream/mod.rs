@@ -23,7 +23,7 @@ use crate::error::{Result, refuse};
 use crate::formula::{Known, Node, to_value};
 use crate::plan::{Features, Table};
 use crate::value::{Time, Type, Value};
-use crate::window::{Duration, NanPolicy};
+use crate::window::{Duration, Length, NanPolicy};
 
 /// A set of [`Features`] fed a row or a table at a time, with the bits that
 /// [`compute`](Features::compute) gives. [`Features::live`] makes one.
@@ -146,9 +146,7 @@ impl Stream {
 
     /// Takes `name` as the zone of calendar units, unless the features have one or a time has come.
     pub fn default_tz(&mut self, name: &str) -> Result<()> {
-        let wants_zone =
-            |window: &crate::Window| window.has_calendar_units() && window.time_zone().is_none();
-        if !self.has_started() && self.plan.windows.iter().any(wants_zone) {
+        if !self.has_started() && self.plan.windows.iter().any(crate::Window::wants_zone) {
             *self =
                 self.redefined(self.plan.features.clone().tz(name)?, self.plan.timing.lateness)?;
         }
@@ -245,6 +243,11 @@ impl Stream {
     /// How many rows it has in memory.
     pub fn rows_held(&self) -> usize {
         self.keys.entries.iter().map(|(_, series)| series.rows.len()).sum()
+    }
+
+    /// Whether it can never free a row: a statistic of all rows so far needs their values.
+    pub fn keeps_all_rows(&self) -> bool {
+        self.plan.holding.iter().any(|&window| self.plan.windows[window].length() == Length::All)
     }
 
     pub(super) fn rows_taken(&self) -> i64 {

@@ -1,0 +1,148 @@
+"""A feature set over every kind of table, and all rows so far on Dask."""
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import twostack as ts
+import xarray as xr
+from dask.callbacks import Callback
+from pandas.testing import assert_frame_equal
+from test_dask import events, split
+from test_data_forms import TABLES, column
+from test_labels import EVENTS, LABELS
+
+FEATURES = ts.Features(
+    """
+    spent = sum(x, 1h)
+    share = x / max(sum(x, 2, min_periods=1), 3, min_periods=1)
+    idle  = (t - last(t, 1d, closed='left')) / 1m
+    """,
+    times="t",
+    by="card",
+)
+
+
+@pytest.mark.parametrize("at", [None, LABELS | {"x": np.arange(4.0)}], ids=["events", "labels"])
+@pytest.mark.parametrize("kind", TABLES)
+def test_every_table_gives_its_own_kind_with_the_same_bits(kind, at):
+    table = TABLES[kind](EVENTS | {"unread": np.arange(4)})
+    result = FEATURES.compute(table, at=at and (at if kind == "Dask" else TABLES[kind](at)))
+    assert type(result) is type(table)
+    for name, expected in FEATURES.compute(EVENTS, at=at).items():
+        np.testing.assert_array_equal(column(result, name), expected)
+
+
+@pytest.mark.parametrize("kind", TABLES)
+def test_every_table_reports_an_unknown_column_at_once(kind):
+    with pytest.raises(ValueError, match=r"(?s)cadr.*card"):
+        ts.Features("n = distinct(cadr, 2)").compute(TABLES[kind](EVENTS))
+
+
+def test_pandas_keeps_its_index_its_zone_and_its_nulls():
+    hours = pd.date_range("2024-03-30 12:00", periods=25, freq="h", tz="Europe/Oslo", name="t")
+    frame = pd.DataFrame({"x": pd.array([2**60] + [0] * 24, "Int64")}, hours)
+    features = ts.Features("n = count(1d)\ntop = max(x, 2)\nsince = first(t, 1d)", times="t")
+    result = features.compute(frame)
+    assert result.index.equals(hours)
+    assert (result["n"].iloc[-1], result["top"].iloc[1]) == (23, 2**60)
+    assert (result["since"].dtype, result["since"].iloc[-1]) == (hours.dtype, hours[2])
+    assert_frame_equal(features.compute(frame, at=hours[::-5]), result[::-5])
+
+
+def test_a_lazy_frame_is_filtered_and_cut_only_afterwards():
+    result = FEATURES.compute(pl.LazyFrame(EVENTS)).filter(pl.col("spent") > 2).select("spent")
+    for engine in ("in-memory", "streaming"):
+        assert result.tail(1).collect(engine=engine)["spent"].to_list() == [13]
+
+
+def test_arrow_results_keep_their_types():
+    batch = pa.record_batch({"shop": ["inn", None], "n": pa.array([1, 2], pa.int8())})
+    result = ts.Features("seen = last(shop, all)\nup = n > lag(n)").compute(batch)
+    assert result.equals(pa.record_batch({"seen": ["inn", "inn"], "up": [None, True]}))
+
+
+def test_a_dataset_of_several_dimensions():
+    random = np.random.default_rng(0)
+    time = pd.date_range("2024", periods=9, freq="h")
+    data = xr.Dataset(
+        {"heat": (("time", "site"), random.normal(size=(9, 2))), "base": ("site", [1.0, 2.0])},
+        {"time": time, "site": ["hall", "yard"]},
+    )
+    features = ts.Features("rise = max(mean(heat - base, 2h), 3h)", times="time")
+    expected = ts.rolling(
+        ts.rolling(data.heat - data.base, "2h", dim="time").mean(), "3h", dim="time"
+    )
+    expected = expected.max().to_dataset(name="rise")
+    for table in (data, data.chunk(time=2, site=1)):
+        xr.testing.assert_identical(features.compute(table).compute(), expected)
+        at_some = features.compute(table, at=data[["time"]].isel(time=[7, 2])).compute()
+        xr.testing.assert_identical(at_some, expected.isel(time=[7, 2]))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_nested_windows_over_random_partitions_have_the_same_bits(seed):
+    random = np.random.default_rng(seed)
+
+    def pick(*choices):
+        return choices[random.integers(len(choices))]
+
+    frame, mode = events(600, seed), ("trailing", "ahead", "labels", "all")[seed % 4]
+
+    def nested(depth):
+        if not depth:
+            return "x"
+        window = pick("3", "8", "20", "2h", "1d", *["all"] * (mode == "all"))
+        options = [", closed='left'", "", *[", center=true"] * (mode in ("ahead", "labels"))]
+        options = [""] if window == "all" else options + [", prevailing=true"] * (window == "2h")
+        name = pick("sum", "mean", "std", "max")
+        call = f"{name}({nested(depth - 1)}, {window}, min_periods=2{pick(*options)})"
+        return pick(call, call, f"lag({call}, 2)")
+
+    formulas = {f"f{depth}": nested(depth) for depth in (1, 2, 3)}
+    formulas |= {"top": "argmax(x, 5)"} if mode == "all" else {}
+    features = ts.Features(formulas, times="t", by=pick(None, "k"), warm_up=pick(False, True))
+    at = events(650, seed + 100).sample(90, random_state=seed) if mode == "labels" else None
+    lazy = split(frame, sorted(random.integers(0, 600, 7)))
+    if seed % 3 == 0:
+        frame = frame.set_index("t")
+        lazy = dd.from_pandas(frame, 9)
+    result = features.compute(lazy, at=at).compute()
+    assert_frame_equal(result, features.compute(frame, at=at), check_exact=True, obj=str(formulas))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"by": "k", "step": 7}, {"min_periods": 5, "first_row": 3}]
+)
+def test_all_rows_so_far_pass_a_small_state_from_partition_to_partition(options):
+    sizes = []
+
+    def note(key, result, *_):
+        sizes.extend(map(len, getattr(result, "snapshots", {}).values()))
+
+    frame = events(5000).assign(n=pd.array(np.arange(5000), "Int64"))
+    wanted = {name: ("x", name) for name in ("mean", "kurt", "argmax", "slope")}
+    wanted |= {"total": ("n", "sum"), "r": (("x", "n"), "corr"), "end": ("t", "max")}
+    lazy = ts.rolling(split(frame, [0, 900, 900, 901, 4000]), None, **options).agg(**wanted)
+    with Callback(posttask=note):
+        result = lazy.compute()
+    assert_frame_equal(result, ts.rolling(frame, None, **options).agg(**wanted), check_exact=True)
+    assert 0 < max(sizes) < 3000
+
+
+def test_all_rows_so_far_of_an_array_of_many_series():
+    x = np.random.default_rng(0).normal(size=(3, 40, 2))
+    result = ts.rolling(da.from_array(x, (2, 7, 2)), None, axis=1).std()
+    np.testing.assert_array_equal(result, ts.rolling(x, None, axis=1).std())
+
+
+@pytest.mark.parametrize(
+    ("formula", "at"),
+    [("median(x, all)", None), ("sum(x, all)", events(3)), ("argmax(x, 3, center=true)", None)],
+)
+def test_what_needs_every_row_is_refused(formula, at):
+    with pytest.raises(ValueError, match="partitions to one worker"):
+        ts.Features({"f": formula}, times="t").compute(split(events(9), [4]), at=at)
