@@ -68,7 +68,7 @@ pub fn doubt(shape: &Shape, clues: &Clues, sample: &[u8], ended: bool) -> Option
 
 /// Why a text lacks the wanted columns, if the cause seems to be its layout and not their names.
 pub fn misfit(shape: &Shape, clues: &Clues, sample: &[u8], ended: bool) -> Option<String> {
-    let line = shape.header.filter(|_| !shape.sure)?;
+    let header = shape.header.filter(|_| !shape.sure)?;
     let lines = layout::lines(sample, ended);
     let spaced = Clues { delimiter: Some(Delimiter::Whitespace), ..clues.clone() };
     let is_aligned = |table: Shape| {
@@ -80,8 +80,15 @@ pub fn misfit(shape: &Shape, clues: &Clues, sample: &[u8], ended: bool) -> Optio
     if layout::detect(sample, ended, &spaced).is_some_and(is_aligned) {
         return Some("its cells seem to be separated by spaces; use --delimiter whitespace".into());
     }
+    let uncommented = lines.iter().find(|it| it.index + 1 >= header && !layout::is_comment(it));
+    let (line, names) = match uncommented.filter(|it| it.index + 1 > header) {
+        Some(row) => {
+            let cells = row.text.split(|byte| b",;\t|".contains(byte));
+            (row.index + 1, cells.map(|cell| String::from_utf8_lossy(cell).into()).collect())
+        }
+        None => (header, shape.names.clone()),
+    };
     // A table with a column for each year has a header, and then the fault is in a flag.
-    let names = &shape.names;
     let is_year = |name: &String| name.parse().is_ok_and(|year: u16| (1800..2200).contains(&year));
     let values = names.iter().filter(|name| is_value(name) && !is_year(name)).count();
     if names.first().is_some_and(|first| is_value(first)) || 2 * values >= names.len().max(1) {

@@ -233,7 +233,7 @@ fn table_format(dialect: Dialect, width: usize) -> (Format, Cut) {
     (format, Cut::Delimited(dialect))
 }
 
-fn is_comment(line: &Line) -> bool {
+pub(super) fn is_comment(line: &Line) -> bool {
     line.text.trim_ascii_start().starts_with(b"#")
 }
 

@@ -130,7 +130,8 @@ impl Rotation {
         }
     }
 
-    /// Ends the reading of a generation, which is now as `status` says.
+    /// Ends the reading of a generation, which was as `status` says when it was opened. If it has
+    /// been written to since and has lost its name, it is looked at once more.
     pub fn finish(
         &mut self,
         ending: Ending,

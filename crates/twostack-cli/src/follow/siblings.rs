@@ -44,7 +44,7 @@ impl Sibling {
         let digits = name.rsplit(|c: char| !c.is_ascii_digit()).find(|run| !run.is_empty());
         let is_count = |run: &&str| run.len() < 4 && !name.contains("-20") && !name.contains(".20");
         let count = digits.filter(is_count).and_then(|run| run.parse::<u32>().ok());
-        (self.status.modified, self.status.id.born, Reverse(count), name)
+        (self.status.modified, Reverse(count), name)
     }
 
     /// Whether its name is that of `log` with a count or a date after it, as in `app.log.1`.

@@ -10,7 +10,7 @@ use std::time::Duration;
 use flate2::read::MultiGzDecoder;
 
 pub const CHUNK: usize = 64 << 10;
-/// How many of its first and its last bytes read a followed file must still have.
+/// How many of its first and its last bytes read a watched file must still have.
 const WITNESS: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,10 +21,19 @@ pub enum Fill {
     End,
 }
 
+/// What a file is watched for while it is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Watch {
+    Nothing,
+    Truncation,
+    /// And for truncation. This is following.
+    Growth,
+}
+
 pub enum Feed {
     File(FileReader),
     Packed(Arc<File>, Box<dyn Read + Send>),
-    Followed(Followed),
+    Watched(Watched),
     /// A thread does the blocking reads, so that the run can tick, save and stop meanwhile.
     Pipe(Receiver<io::Result<Vec<u8>>>),
     /// Always quiet.
@@ -53,18 +62,18 @@ impl Read for FileReader {
 }
 
 impl Feed {
-    /// Reads a regular file from its start. One that is compressed is never followed.
-    pub fn file(file: &Arc<File>, follow: bool) -> io::Result<Self> {
+    /// Reads a regular file from its start. One that is compressed is never watched.
+    pub fn file(file: &Arc<File>, watch: Watch) -> io::Result<Self> {
         let (stream, is_packed) = unpack(FileReader::new(file, 0))?;
         let reader = FileReader::new(file, 0);
-        Ok(match (is_packed, follow) {
+        Ok(match (is_packed, watch) {
             (true, _) => Self::Packed(file.clone(), stream),
-            (false, false) => Self::File(reader),
-            (false, true) => Self::Followed(Followed {
+            (false, Watch::Nothing) => Self::File(reader),
+            (false, _) => Self::Watched(Watched {
                 reader,
                 head: Vec::new(),
                 tail: Vec::new(),
-                is_superseded: false,
+                watch,
                 is_truncated: false,
             }),
         })
@@ -95,7 +104,7 @@ impl Feed {
         match self {
             Self::File(file) => read_once(file, out),
             Self::Packed(_, stream) => read_once(stream, out),
-            Self::Followed(followed) => followed.read(out, wait),
+            Self::Watched(watched) => watched.read(out, wait),
             Self::Pipe(chunks) => match chunks.recv_timeout(wait) {
                 Ok(chunk) => chunk.map(|chunk| out.extend(chunk)).map(|()| Fill::More),
                 Err(RecvTimeoutError::Timeout) => Ok(Fill::Quiet),
@@ -109,9 +118,9 @@ impl Feed {
     pub fn seek(&mut self, position: u64) -> bool {
         match self {
             Self::File(reader) => reader.position = position,
-            Self::Followed(followed) => {
-                followed.reader.position = position;
-                followed.tail.clear();
+            Self::Watched(watched) => {
+                watched.reader.position = position;
+                watched.tail.clear();
             }
             _ => return false,
         }
@@ -121,41 +130,45 @@ impl Feed {
     /// The regular file behind this feed, if there is one.
     pub fn regular_file(&self) -> Option<&Arc<File>> {
         match self {
-            Self::File(reader) | Self::Followed(Followed { reader, .. }) => Some(&reader.file),
+            Self::File(reader) | Self::Watched(Watched { reader, .. }) => Some(&reader.file),
             Self::Packed(file, _) => Some(file),
             Self::Pipe(_) | Self::Nothing => None,
         }
     }
 
+    pub fn watch(&self) -> Watch {
+        if let Self::Watched(watched) = self { watched.watch } else { Watch::Nothing }
+    }
+
     pub fn is_followed(&self) -> bool {
-        matches!(self, Self::Followed(_))
+        self.watch() == Watch::Growth
     }
 
     /// Makes a followed file end once what it holds now has been read.
     pub fn stop_following(&mut self) {
-        if let Self::Followed(followed) = self {
-            followed.is_superseded = true;
+        if let Self::Watched(watched) = self {
+            watched.watch = Watch::Truncation;
         }
     }
 
-    /// Whether a followed file has ended because it no longer holds what was read of it.
+    /// Whether a watched file has ended because it no longer holds what was read of it.
     pub fn is_truncated(&self) -> bool {
-        matches!(self, Self::Followed(Followed { is_truncated: true, .. }))
+        matches!(self, Self::Watched(Watched { is_truncated: true, .. }))
     }
 }
 
-/// A file that ends only when it is truncated, or when it is told to.
-pub struct Followed {
+/// A file that another process may be writing to.
+pub struct Watched {
     reader: FileReader,
     /// The first and the last bytes read, which tell a file that has grown from one that was
     /// emptied and written again.
     head: Vec<u8>,
     tail: Vec<u8>,
-    is_superseded: bool,
+    watch: Watch,
     is_truncated: bool,
 }
 
-impl Followed {
+impl Watched {
     fn read(&mut self, out: &mut Vec<u8>, wait: Duration) -> io::Result<Fill> {
         let (before, start) = (out.len(), self.reader.position);
         let fill = read_once(&mut self.reader, out)?;
@@ -171,7 +184,7 @@ impl Followed {
         self.head = head;
         self.tail.extend_from_slice(&out[before.max(out.len().saturating_sub(WITNESS))..]);
         self.tail.drain(..self.tail.len().saturating_sub(WITNESS));
-        if fill == Fill::More || self.is_superseded {
+        if fill == Fill::More || self.watch != Watch::Growth {
             return Ok(fill);
         }
         thread::sleep(wait);

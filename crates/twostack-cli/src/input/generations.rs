@@ -4,11 +4,11 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use super::feed::Feed;
+use super::feed::{Feed, Watch};
 use super::options::Options;
 use super::recognize::{Claims, Recognized, recognize};
 use super::source::Source;
-use super::step::{Step, cannot_read, place};
+use super::step::{Step, place};
 use super::syntax::Syntax;
 use super::table::{Reader, Table};
 use super::text::BrokenLine;
@@ -153,7 +153,7 @@ impl Generations {
         let log = rotation.log(progress);
         if let Reader::Text(reader) = &mut table.reader {
             reader.awaits_line_end =
-                truncated || may_grow && matches!(reader.source.feed, Feed::File(_));
+                truncated || may_grow && reader.source.feed.watch() == Watch::Truncation;
             if !is_begun && !log.cut.is_empty() {
                 reader.broken_line = Some(BrokenLine::Cut(log.cut.clone()));
             }
@@ -236,22 +236,17 @@ impl Generations {
     }
 
     /// Leaves a file that has been read to its end.
-    pub fn close(&mut self, mut table: Table, name: &str) -> Result<()> {
+    pub fn close(&mut self, mut table: Table, name: &str) {
         self.advance(&table);
         let (Some(bookmark), Some((file, _))) = (self.bookmark.take(), &self.file) else {
-            return Ok(());
+            return;
         };
-        let mut status = file.status;
+        let status = file.status;
         let Reader::Text(reader) = &mut table.reader else {
             self.pass(Ending::Complete, status);
-            return Ok(());
+            return;
         };
         let is_truncated = reader.source.feed.is_truncated();
-        if let (true, Some(file)) =
-            (reader.source.feed.is_followed(), reader.source.feed.regular_file())
-        {
-            status = FileStatus::of(file).map_err(cannot_read)?;
-        }
         let position = &self.progress.bookmarks[bookmark].position;
         let rest =
             if let Syntax::JsonArray(_) = reader.syntax { &[] } else { reader.source.pending() };
@@ -269,7 +264,6 @@ impl Generations {
             self.keep_unfinished(table, bookmark, name);
         }
         self.pass(if is_truncated { Ending::Truncated } else { Ending::Complete }, status);
-        Ok(())
     }
 
     /// Notes the part of a line, if any, that a generation ended with when it was truncated.

@@ -8,6 +8,8 @@ mod open;
 mod options;
 mod parquet;
 mod recognize;
+#[cfg(all(test, unix))]
+mod schedules;
 mod source;
 mod step;
 mod syntax;
@@ -25,7 +27,7 @@ use std::time::{Duration, Instant};
 
 use arrow_schema::SchemaRef;
 
-use self::feed::Feed;
+use self::feed::{Feed, Watch};
 use self::generations::{Generations, Placed};
 use self::open::Start;
 pub use self::options::Options;
@@ -91,7 +93,7 @@ impl Input {
             }
             if let Some(table) = &mut self.table {
                 match table.next(record, wait) {
-                    Ok(Step::End) => self.close()?,
+                    Ok(Step::End) => self.close(),
                     Ok(Step::Quiet) if self.generations.leave_if_superseded(table) => {}
                     Ok(step) => return Ok(step),
                     Err(error) => {
@@ -217,8 +219,9 @@ impl Input {
         Ok(match self.generations.next()? {
             Next::Read(sibling, file, _) => {
                 self.set_path(&sibling.path);
+                let watch = if self.follows() { Watch::Growth } else { Watch::Truncation };
                 let mut source =
-                    Source::new(Feed::file(&file.into(), self.follows())?, self.options.encoding);
+                    Source::new(Feed::file(&file.into(), watch)?, self.options.encoding);
                 if self.follows()
                     && !source.feed.is_followed()
                     && Some(&sibling.path) == self.options.files.last()
@@ -279,10 +282,11 @@ impl Input {
         })
     }
 
-    fn close(&mut self) -> Result<()> {
+    fn close(&mut self) {
         self.bytes_done += paths::size(&self.path);
-        let Some(table) = self.table.take() else { return Ok(()) };
-        self.generations.close(table, &self.name).map_err(|error| error.at(&self.name))
+        if let Some(table) = self.table.take() {
+            self.generations.close(table, &self.name);
+        }
     }
 
     /// Puts the unfinished row next, under the name of its own file. False if there is none.
@@ -347,7 +351,7 @@ fn open_untracked(path: PathBuf) -> io::Result<Feed> {
     } else if path.metadata()?.is_dir() {
         Err(io::Error::other("it is a folder; name the files in it"))
     } else if path.is_file() {
-        Feed::file(&File::open(path)?.into(), false)
+        Feed::file(&File::open(path)?.into(), Watch::Nothing)
     } else {
         // Opening a named pipe waits for its writer.
         Feed::pipe(move || File::open(path))

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::feed::{CHUNK, Feed, Fill};
+use super::feed::{CHUNK, Feed, Fill, Watch};
 use crate::detect::charset;
 use crate::follow::identity::Digest;
 
@@ -185,16 +185,18 @@ impl Source {
 
     /// A second source over the file that this one is reading, at `offset`. None if the file is not
     /// that long, or this is a pipe.
-    pub fn fork_file(&self, offset: u64, follow: bool) -> io::Result<Option<Self>> {
+    pub fn fork_file(&self, offset: u64, watch: Watch) -> io::Result<Option<Self>> {
         let Some(file) = self.feed.regular_file() else { return Ok(None) };
-        let mut fork = Self::new(Feed::file(file, follow)?, self.encoding);
+        let mut fork = Self::new(Feed::file(file, watch)?, self.encoding);
         while !fork.started && fork.fill(Duration::ZERO)? == Fill::More {}
         Ok(fork.skip_to(offset)?.then_some(fork))
     }
 
     /// All the input as a file that can seek, copied to a temporary one if need be.
     pub fn into_file(mut self) -> io::Result<Arc<File>> {
-        if let (Feed::File(_), Some(file)) = (&self.feed, self.feed.regular_file()) {
+        if let (Feed::File(_) | Feed::Watched(_), Some(file)) =
+            (&self.feed, self.feed.regular_file())
+        {
             return Ok(file.clone());
         }
         let mut file = tempfile::tempfile()?;

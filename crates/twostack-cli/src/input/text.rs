@@ -8,7 +8,7 @@ use std::time::Duration;
 use encoding_rs::{Encoding, UTF_8};
 
 use super::array::{self, Element};
-use super::feed::Fill;
+use super::feed::{Fill, Watch};
 use super::source::Source;
 use super::step::{MAX_RECORD, Step, cannot_read, too_long};
 use super::syntax::Syntax;
@@ -290,7 +290,7 @@ impl TextReader {
     /// taken in. If that is `vouched` for, only the last of them are compared.
     pub fn resume(&mut self, position: &Position, vouched: bool) -> io::Result<Likeness> {
         let from = if vouched { position.offset } else { position.digest.map_or(0, |it| it.from) };
-        let Some(mut source) = self.source.fork_file(from, self.source.feed.is_followed())? else {
+        let Some(mut source) = self.source.fork_file(from, self.source.feed.watch())? else {
             return Ok(Likeness::Shorter);
         };
         source.start_digest();
@@ -316,7 +316,7 @@ impl TextReader {
     pub fn fork(&mut self, far: bool) -> io::Result<Self> {
         let mut whole = None;
         if far && self.source.feed.regular_file().is_some() {
-            whole = self.source.fork_file(self.source.offset(), false)?;
+            whole = self.source.fork_file(self.source.offset(), Watch::Nothing)?;
         } else if far {
             self.last = (0, 0);
             self.source.fill_to(LOOK_AHEAD.0, LOOK_AHEAD.1)?;

@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 use crate::support::{Folder, last_column, on_file};
 
 /// A process that is ended when its test ends.
-struct Running(Child);
+pub struct Running(Child);
 
 impl Running {
-    fn start(folder: &Folder, line: &str) -> Self {
+    pub fn start(folder: &Folder, line: &str) -> Self {
         let out = fs::File::create(folder.path("stdout")).unwrap();
         Self(folder.command(line).stdout(out).stderr(Stdio::inherit()).spawn().unwrap())
     }
@@ -21,12 +21,12 @@ impl Running {
         self.0.stdin.as_mut().unwrap().write_all(text.as_bytes()).unwrap();
     }
 
-    fn signal(&self, signal: &str) {
+    pub fn signal(&self, signal: &str) {
         let kill = format!("kill -{signal} {}", self.0.id());
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
-    fn stop(&mut self, signal: &str) -> Option<i32> {
+    pub fn stop(&mut self, signal: &str) -> Option<i32> {
         self.signal(signal);
         until("the exit", || self.0.try_wait().unwrap().is_some());
         self.0.wait().unwrap().code()
@@ -41,7 +41,7 @@ impl Drop for Running {
 }
 
 #[track_caller]
-fn until(what: &str, mut happened: impl FnMut() -> bool) {
+pub fn until(what: &str, mut happened: impl FnMut() -> bool) {
     let start = Instant::now();
     while !happened() {
         assert!(start.elapsed() < Duration::from_secs(60), "{what:?} never came");

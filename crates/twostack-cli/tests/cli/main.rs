@@ -4,8 +4,12 @@ mod errors;
 mod formats;
 mod forms;
 mod fuzz;
+mod identity;
 #[cfg(unix)]
 mod live;
+mod reading;
+#[cfg(unix)]
+mod rotation;
 mod state;
 mod support;
 mod threads;
