@@ -31,7 +31,7 @@ pub struct Bookmark {
     /// The file as it was then. None once other content has taken its place.
     pub file: Option<FileStatus>,
     pub position: Position,
-    /// Whether the file was emptied, so that only a copy can have the rest, and may end in half a line.
+    /// Whether a last line with no line end is to be taken for one that a truncation cut.
     pub truncated: bool,
 }
 
@@ -46,6 +46,8 @@ pub struct Log {
     pub passed: Vec<FileStatus>,
     /// The start of a line that a truncation cut. The next generation may begin with its end.
     pub cut: Vec<u8>,
+    /// The bookmark of the file that still ends with that start, if one does.
+    pub cut_in: Option<usize>,
 }
 
 /// A last row that had no end, and so may have been half written.

@@ -125,7 +125,10 @@ impl Rotation {
             _ => {
                 let rotations = folders.rotations(&self.target, self.follows);
                 self.learn_pattern(&rotations, &reading);
-                self.unread(&rotations, self.log(progress)).any(|it| it.status.id != reading.id)
+                let own = rotations.iter().find(|it| it.status.id == reading.id);
+                let is_newer =
+                    |other: &Sibling| own.is_none_or(|own| other.age_order() > own.age_order());
+                self.unread(&rotations, self.log(progress)).any(is_newer)
             }
         }
     }
@@ -167,10 +170,16 @@ impl Rotation {
             let renamed = || folders.renamed(&self.target, id, self.follows);
             at(&self.path).or_else(|| at(mark.path.as_ref())).or_else(renamed)
         });
-        let is_begun = mark.position.is_begun();
+        if let Some(found) = found.as_ref().filter(|_| !mark.position.is_begun()) {
+            // With no row read there is no proof that it has not been copied and emptied since, so
+            // it waits for its turn among the generations, if its name gives it one.
+            let rotations = folders.rotations(&self.target, self.follows);
+            self.learn_pattern(&rotations, &found.status);
+            if found.path == self.path || self.pattern.is_some() {
+                return None;
+            }
+        }
         match found {
-            // With no row read there is no proof that it has not been copied and emptied since.
-            Some(found) if !is_begun && found.path == self.path => return None,
             Some(found) if found.status.len > 0 => {
                 let opened = Sibling::open(&found.path).ok();
                 if let Some((sibling, file)) = opened.filter(|it| it.0.status.id == found.status.id)

@@ -101,7 +101,6 @@ impl Generations {
     pub fn place(
         &mut self,
         table: &mut Table,
-        name: &str,
         may_grow: bool,
         options: &Options,
     ) -> Result<Placed> {
@@ -146,26 +145,30 @@ impl Generations {
             return Ok(self.pass(Ending::Complete, file.status));
         }
         let old = known.map(|index| &progress.bookmarks[index]);
-        let (is_begun, truncated) =
-            (old.is_some_and(|it| it.position.is_begun()), old.is_some_and(|it| it.truncated));
-        // The copy of a truncated file may end in half a line, but that file itself is whole again.
-        let truncated = truncated && is_begun && file.path != rotation.path;
+        let is_begun = old.is_some_and(|it| it.position.is_begun());
+        // A rotated file that was not seen under the log's name may be a copy made in mid-line.
+        let truncated = match old.filter(|it| it.is_of(file.status.id)) {
+            Some(old) => old.truncated,
+            None => role == Role::Rotated,
+        };
         let log = rotation.log(progress);
         if let Reader::Text(reader) = &mut table.reader {
-            reader.awaits_line_end =
-                truncated || may_grow && reader.source.feed.watch() == Watch::Truncation;
-            if !is_begun && !log.cut.is_empty() {
+            let may_grow = may_grow && reader.source.feed.watch() == Watch::Truncation;
+            reader.awaits_line_end = truncated || may_grow;
+            // A line that seemed to be cut may have been completed in its own file after all.
+            let is_own = known.is_some() && known == log.cut_in;
+            if !is_begun && !log.cut.is_empty() && !is_own {
                 reader.broken_line = Some(BrokenLine::Cut(log.cut.clone()));
             }
         }
-        rotation.lost.take_if(|lost| Some(*lost) == known && is_begun);
-        if role == Role::Named {
-            self.truncated_head = None;
-            if let Some(lost) = rotation.lost.take().filter(|_| !is_begun) {
-                tell_replaced(name, &progress.bookmarks[lost]);
-            }
+        // A copy of a lost file is older than any later generation, so none is to come after one.
+        let is_settled =
+            |lost: &mut usize| Some(*lost) == known || !is_begun || role == Role::Named;
+        if let Some(lost) = rotation.lost.take_if(is_settled).filter(|_| !is_begun) {
+            tell_replaced(&rotation.path, &progress.bookmarks[lost]);
         }
-        self.review_unfinished(known, is_begun, table);
+        self.truncated_head.take_if(|_| role == Role::Named);
+        self.review_unfinished(known, is_begun, role, table);
 
         let progress = &mut self.progress;
         let path = paths::resolved(&file.path).to_string_lossy().into_owned();
@@ -174,7 +177,7 @@ impl Generations {
         let was_latest = known == progress.latest;
         self.bookmark = Some(progress.bookmarks.put(known, mark));
         progress.latest = self.bookmark;
-        if let Some(rotation) = &self.rotation {
+        if let Some(rotation) = self.rotation.as_ref().filter(|it| it.lost.is_none()) {
             rotation.log(progress).current = self.bookmark;
         }
         Ok(if is_begun { Placed::Resumed { was_latest } } else { Placed::AtStart })
@@ -182,12 +185,20 @@ impl Generations {
 
     /// An unfinished row is read anew if its file is here, and is no row if that was truncated.
     /// Otherwise it is final once a new file comes.
-    fn review_unfinished(&mut self, known: Option<usize>, is_begun: bool, table: &Table) {
+    fn review_unfinished(
+        &mut self,
+        known: Option<usize>,
+        is_begun: bool,
+        role: Role,
+        table: &Table,
+    ) {
         let Progress { unfinished, bookmarks, .. } = &mut self.progress;
         let Some(last) = unfinished else { return };
         let is_here = Some(last.bookmark) == known;
         let head = table.text().map_or(&[][..], |reader| reader.source.pending());
-        if is_here && (is_begun || last.row.is_err() || last.after.starts_like(head)) {
+        let is_in_copy = role == Role::Rotated && last.after.starts_like(head);
+        if is_in_copy || is_here && (is_begun || last.row.is_err() || last.after.starts_like(head))
+        {
             *unfinished = None;
         } else if is_here || bookmarks[last.bookmark].truncated && !is_begun {
             let (path, position) =
@@ -229,7 +240,7 @@ impl Generations {
         let had_rows =
             known.is_some_and(|index| self.progress.bookmarks[index].position.is_begun());
         if source.feed.is_truncated() {
-            self.cut(source.pending(), name, 1);
+            self.cut(source.pending(), None, name, 1);
         }
         let is_truncated = source.feed.is_truncated() || role == Role::Resumed && had_rows;
         self.pass(if is_truncated { Ending::Truncated } else { Ending::Complete }, file.status);
@@ -253,9 +264,9 @@ impl Generations {
         let (line, is_begun, has_rest) =
             (position.line + 1, position.is_begun(), !rest.trim_ascii().is_empty());
         if is_truncated || self.progress.bookmarks[bookmark].truncated {
-            self.cut(rest, name, line);
+            self.cut(rest, Some(bookmark).filter(|_| !is_truncated), name, line);
         } else if is_begun {
-            self.cut(&[], name, line);
+            self.cut(&[], None, name, line);
         }
         if is_truncated {
             self.truncated_head = Some(reader.head().to_vec());
@@ -267,13 +278,13 @@ impl Generations {
     }
 
     /// Notes the part of a line, if any, that a generation ended with when it was truncated.
-    fn cut(&mut self, rest: &[u8], name: &str, line: u64) {
+    fn cut(&mut self, rest: &[u8], bookmark: Option<usize>, name: &str, line: u64) {
         let Some(rotation) = &self.rotation else { return };
         let log = rotation.log(&mut self.progress);
         if !rest.trim_ascii().is_empty() && log.cut != rest {
             tell_cut(name, line, rest);
         }
-        log.cut = rest.to_vec();
+        (log.cut, log.cut_in) = (rest.to_vec(), bookmark);
     }
 
     /// Keeps the rest of a file, which is not a whole row, in case the file never comes again.
@@ -304,18 +315,18 @@ impl Generations {
     }
 }
 
-fn tell_replaced(name: &str, old: &Bookmark) {
+fn tell_replaced(log: &Path, old: &Bookmark) {
     tell(format_args!(
-        "{name} has been {}, so it is read from its start; any rows that it had after line {} \
+        "{} has been emptied or replaced, so it is read from its start; any rows that it had after line {} \
          could not be read",
-        if old.truncated { "emptied or replaced" } else { "replaced" },
+        log.display(),
         old.position.line
     ));
 }
 
 fn tell_cut(name: &str, line: u64, start: &[u8]) {
     tell(format_args!(
-        "{}: the file was emptied before the line {} had its end, so that line is left out",
+        "{}: {} has no line end, and seems to have been cut by a truncation, so it is left out",
         place(None, name, line),
         quoted(start)
     ));

@@ -272,7 +272,7 @@ impl Input {
             Start::Text(shape) => open::text(source, shape, &self.options, layout)?,
         };
         let may_grow = self.queue.is_empty() && !self.options.finish;
-        let placed = self.generations.place(&mut table, &self.name, may_grow, &self.options)?;
+        let placed = self.generations.place(&mut table, may_grow, &self.options)?;
         self.table = Some(table).filter(|_| placed != Placed::Passed);
         Ok(match placed {
             Placed::Passed => None,

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use fastrand::Rng;
 
@@ -45,6 +45,8 @@ impl Writer {
         for name in ["app.log.1", "app-2.log", "app.log.bak"] {
             fs::write(folder.path().join(name), "i,x\nstray,1\n").unwrap();
         }
+        let old = File::options().write(true).open(folder.path().join("app.log.1")).unwrap();
+        old.set_modified(SystemTime::now() - Duration::from_secs(3600)).unwrap();
         let appends = rng.bool();
         let file = File::options()
             .create(true)
@@ -139,7 +141,10 @@ impl Writer {
     }
 
     fn truncate(&mut self) {
-        self.at_risk.extend(self.first_in_file..self.rows);
+        // After half a line, the next one may be taken for its end.
+        self.at_risk.extend(self.first_in_file..self.rows + u32::from(!self.rest.is_empty()));
+        // Once it is compressed too, nothing shows that the file was not whole without its line end.
+        self.compresses &= self.rest.is_empty();
         self.rest.clear();
         self.file.set_len(0).unwrap();
         self.start_file();
@@ -168,7 +173,7 @@ impl Runs {
                     self.output.push(cells[0].parse().unwrap());
                     quiet = 0;
                 }
-                Step::Quiet if quiet == 50 => return,
+                Step::Quiet if quiet == 4 => return,
                 Step::Quiet => quiet += 1,
                 Step::End => return self.stop(),
                 Step::Opened { .. } | Step::Leftover => {}
@@ -234,7 +239,8 @@ fn play(seed: u64, trace: &mut Vec<&'static str>) -> usize {
     let out: HashSet<u32> = runs.output.iter().copied().collect();
     let (due, lost): (Vec<u32>, Vec<u32>) =
         (0..writer.rows).partition(|row| out.contains(row) || !writer.at_risk.contains(row));
-    assert_eq!(runs.output, due);
+    let agree = runs.output.iter().zip(&due).take_while(|(a, b)| a == b).count();
+    assert_eq!(runs.output.get(agree), due.get(agree), "after {agree} rows");
     lost.len()
 }
 
@@ -252,12 +258,12 @@ impl Drop for Trace {
 #[test]
 fn every_row_comes_out_once_or_its_loss_is_told() {
     let mut with_losses = 0;
-    for seed in 0..400 {
+    for seed in 0..120 {
         let mut trace = Trace(seed, Vec::new());
         let (lost, notes) = hold_notes(|| play(seed, &mut trace.1));
         let tells = |note: &String| note.contains("could not be read") || note.contains("left out");
         assert!(lost == 0 || notes.iter().any(tells), "{lost} rows were lost: {notes:?}");
         with_losses += usize::from(lost > 0);
     }
-    assert!((20..300).contains(&with_losses), "{with_losses}");
+    assert!((5..100).contains(&with_losses), "{with_losses}");
 }

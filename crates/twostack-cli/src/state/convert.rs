@@ -92,7 +92,7 @@ same_fields!(
     v2::Position, identity::Position, [head_len, head, offset, tail, line, charset], digest: option
 );
 same_fields!(v2::Bookmark, bookmarks::Bookmark, [path, position, truncated], file: option);
-same_fields!(v2::Log, bookmarks::Log, [current, since, cut], passed: list);
+same_fields!(v2::Log, bookmarks::Log, [current, since, cut, cut_in], passed: list);
 same_fields!(v2::Unfinished, bookmarks::Unfinished, [bookmark, after], row: result);
 same_fields!(v2::Upgrade, bookmarks::Upgrade, [saved, newest]);
 same_fields!(

@@ -71,6 +71,7 @@ pub struct Log {
     pub since: Option<i128>,
     pub passed: Vec<FileStatus>,
     pub cut: Vec<u8>,
+    pub cut_in: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -112,6 +113,7 @@ impl Stored {
             since: Some(saved),
             passed: Vec::new(),
             cut: Vec::new(),
+            cut_in: None,
         };
         let named = input.bookmarks.iter().enumerate().filter(|(_, mark)| !mark.path.is_empty());
         let logs = named.map(|(index, mark)| (mark.path.clone(), log(index))).collect();
