@@ -83,6 +83,15 @@ def run_lone(values: Any, lone: Lone, statistic: _native.Stat, options: Options,
     return _native.Rolling(*lone).compute([(statistic, column, None)], form)[0]
 
 
+def warn_of_order(rolling: _native.Rolling) -> None:
+    """Warns if the times go back, for windows that do not read them."""
+    if not rolling.is_sorted():
+        warn(
+            "times go back, but a row window takes the rows in the order that they have; "
+            "pass sort=True to take them in order of time, or leave times out"
+        )
+
+
 def _key_columns(keys: Sequence[Any], at: Labels | None) -> list[tuple[Any, Any]]:
     """Each key of the data and of the labels, in a form in which they compare."""
     if at is None:
@@ -128,11 +137,8 @@ def run(
     computed = rolling.compute(requests, form)
     is_bounds = isinstance(options.window, Bounds)
     ignores_times = not (options.sort or at or definition.uses_times or is_bounds)
-    if times is not None and ignores_times and not rolling.is_sorted():
-        warn(
-            "times go back, but this window takes the rows in the order that they have; "
-            "pass sort=True to take them in order of time, or leave times out"
-        )
+    if times is not None and ignores_times:
+        warn_of_order(rolling)
     if len(computed) == len(jobs):
         return computed
     builtin = iter(computed)

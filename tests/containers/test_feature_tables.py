@@ -146,3 +146,12 @@ def test_all_rows_so_far_of_an_array_of_many_series():
 def test_what_needs_every_row_is_refused(formula, at):
     with pytest.raises(ValueError, match="partitions to one worker"):
         ts.Features({"f": formula}, times="t").compute(split(events(9), [4]), at=at)
+
+
+def test_a_column_may_be_called_by_a_number():
+    assert ts.Features("a = sum(`0`, all)").compute(pd.DataFrame([1, 2]))["a"].tolist() == [1, 3]
+
+
+def test_row_windows_warn_of_times_that_go_back():
+    with pytest.warns(UserWarning, match="sort=True"):
+        ts.Features("a = x - lag(x)", times="t").compute(pd.DataFrame(EVENTS)[::-1])

@@ -104,6 +104,7 @@ def test_random_windows_over_random_partitions(seed):
         ({"times": "t", "by": "card", "at": LABELS["t"]}, ValueError, "no named columns"),
         ({"times": "t", "by": EVENTS["card"], "at": LABELS}, ValueError, "by has no name"),
         ({"times": "t", "at": {"when": LABELS["t"]}}, ValueError, "times is 't'.*'when'"),
+        ({"times": "t", "at": LABELS["t"][0]}, TypeError, "at is.*a list of their times"),
         ({"at": LABELS}, ValueError, "give times"),
         ({"times": "t", "at": dd.from_dict(LABELS, 1)}, TypeError, "must be in memory"),
     ],

@@ -134,6 +134,12 @@ impl Features {
         self.0.uses_positions()
     }
 
+    /// Whether it has windows, and none of them reads the times.
+    #[getter]
+    fn ignores_times(&self) -> Result<bool, Fault> {
+        Ok(!self.0.needs_times() && !self.0.stages()?.is_empty())
+    }
+
     /// Whether it can run live without keeping every row.
     #[getter]
     fn is_bounded_live(&self) -> bool {

@@ -64,7 +64,7 @@ def compute(data: Any, request: features.Request) -> Any:
     package = library(data)
     if request.dim is not None and package != "xarray":
         raise TypeError(f"dim is {request.dim!r}, but it is only for xarray; use axis for arrays")
-    if package == "dask" and not hasattr(type(data), "blocks"):
+    if package == "dask":
         return _adapter("dask_frame").compute(data, request)
     if package == "polars":
         return _adapter(package).compute(data, request)

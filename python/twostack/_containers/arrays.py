@@ -93,7 +93,7 @@ def compute(data: Mapping[Any, Any], request: features.Request) -> Any:
     columns = list(arrays.values())
     results = features.results(Columns(flat), request, table.form(columns), rows)
     if request.at is not None:
-        rows = len(request.at.find(request.definition.times, "times"))
+        rows = len(features.find(request.at, str(request.definition.times)))
     return {
         name: np.moveaxis(result.reshape(*others, rows), -1, request.axis)
         for name, result in table.frame(results, columns, table).items()

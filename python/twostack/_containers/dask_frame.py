@@ -177,11 +177,13 @@ def run(data: Any, call: Call) -> Any:
 
 def compute(data: Any, request: features.Request) -> Any:
     if not isinstance(data, dd.DataFrame):
-        raise TypeError(f"the table is a Dask {type(data).__name__}; use a DataFrame")
+        raise TypeError(
+            f"the table is a Dask {type(data).__name__}; use a DataFrame, or a dict of arrays"
+        )
     # This reports a name that is in neither table, with the names that are near it.
     header = features.compute(pandas.table(data._meta), request).columns
     table = _Table(data)
-    sources = [table.find(name, "a column") for name in request.definition.native().columns]
+    sources = [features.find(table, name) for name in request.definition.native().columns]
     feature_set, labels = work.FeatureSet(request._replace(at=None)), work.label_columns(request)
     return _lazy(table, sources or [_Source("index", 0)], feature_set, header, request.at, labels)
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .. import _columns, _native
+from .. import _columns, _engine, _native
 from .._engine import Form
 from . import tables
 
@@ -71,6 +71,15 @@ class Reading(NamedTuple):
         return self.table.frame(dict(zip(names, results, strict=True)), self.sources, self.table)
 
 
+def find(table: tables.Table, name: str) -> Any:
+    """The column that a formula calls `name`, or None. Its own name may be no text, such as 0."""
+    if (found := table.find(name, "a column")) is not None:
+        return found
+    return next(
+        (table.find(own, "a column") for own in table.names or () if str(own) == name), None
+    )
+
+
 def read(
     table: tables.Table,
     wanted: Sequence[str],
@@ -86,7 +95,7 @@ def read(
     columns: dict[str, _native.Column | None] = {}
     sources = []
     for name in wanted:
-        if (source := table.find(name, "a column")) is not None:
+        if (source := find(table, name)) is not None:
             sources += [source] * (name not in by)
             columns[name] = _column(source, name, name == times, name in by, omit_nan)
     if not wanted and table.names:
@@ -136,6 +145,13 @@ def _run(events: Reading, request: Request, form: Form, series_len: int | None) 
     native = definition.native()
     labels = None if at is None else _read(at, native.label_columns, definition).columns
     found = native.compute(events.columns, labels, form, series_len, sort, first_row, threads)
+    if definition.times is not None and at is None and not sort and native.ignores_times:
+        named = dict(events.columns)
+        times, *keys = (named[name] for name in definition.times_and_keys())
+        every_row = _native.Definition([])
+        _engine.warn_of_order(
+            _native.Rolling(every_row, times, [k for k in keys if k is not None], None, 1, threads)
+        )
     return dict(zip(native.names, found, strict=True))
 
 

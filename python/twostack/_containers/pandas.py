@@ -175,7 +175,7 @@ def _is_decimal(column: Any) -> bool:
 def _zone(column: Any) -> Any:
     if column.dtype == object:
         return getattr(next(iter(column.dropna()), None), "tzinfo", None)
-    return getattr(column.dtype, "tz", None)
+    return getattr(getattr(column.dtype, "categories", column.dtype), "tz", None)
 
 
 def _array(job: Job, result: Any) -> Any:

@@ -206,6 +206,8 @@ def labels(at: Table | Labels | None, times: Any, by: Sequence[Any], data: Table
     found = at.find(name_of(times), "times")
     # A series is a column of times, unless it is only its index that holds any.
     is_column = at.names is None
+    if is_column and not (_columns.is_column(at.data) or isinstance(at.data, tuple)):
+        raise TypeError(f"at is {at.data!r}; use a table of labels, or a list of their times")
     if found is None and not (is_column and _may_be_times(at.data)):
         found = at.default_times()
     if found is None and not is_column:

@@ -269,7 +269,7 @@ def label_columns(request: features.Request) -> list[Any] | None:
     if (at := request.at) is None:
         return None
     names = request.definition.native().label_columns
-    return [portable(at.find(name, "a column"), f"column {name!r}") for name in names]
+    return [portable(features.find(at, name), f"column {name!r}") for name in names]
 
 
 def times_and_keys(at: Labels | None) -> list[Any] | None:
