@@ -22,7 +22,9 @@ def test_example(script, line, capsys):
     assert line in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/live.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/live.md", "docs/features.md"]
+)
 def test_page(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     text = (ROOT / page).read_text(encoding="utf-8").replace("```", "")

@@ -299,7 +299,7 @@ def test_extend_lets_nan_beside_huge_integers_propagate():
         ),
         (lambda: ts.HoppingWindow("sum", "1m", every=3), ValueError, "both in rows"),
         (lambda: ts.HoppingWindow("sum", "1m", lateness="5s"), TypeError, "takes no lateness"),
-        (lambda: ts.Window("distinct", 3).extend([START]), TypeError, "not dates or times"),
+        (lambda: ts.Window("mean", 3).extend([START]), TypeError, "dates or times"),
         (lambda: ts.Window("sum", 3, by="k"), TypeError, "use ts.KeyedWindow"),
         (lambda: ts.Window("sum", 3, threads=1), TypeError, "TWOSTACK_THREADS"),
         (lambda: ts.Window("sum", "3s").push(1.0, START), TypeError, "as time="),

@@ -37,7 +37,9 @@ METHODS = {
     "KeyedWindow": {
         "push": "(key, value, other=Ellipsis, /, *, time=None)",
         "advance": "(time)",
-        "eval": "(key)",
+        "extend": "(keys, values, other=None, /, *, times=None)",
+        "keys": "()",
+        "eval": "(key, *, time=None)",
         **SAVING,
     },
     "HoppingWindow": {"push": PUSH, "advance": "(time)", **SAVING},
@@ -45,6 +47,14 @@ METHODS = {
         "compute": (
             "(table, /, *, at=None, sort=False, first_row=0, axis=-1, dim=None, threads=None)"
         ),
+        "live": "(*, lateness=None, max_ahead=None, max_keys=None)",
+    },
+    "LiveFeatures": {
+        "push": "(row, /)",
+        "extend": "(table, /, *, results=True)",
+        "eval": "(labels, /)",
+        "advance": "(time)",
+        **SAVING,
     },
     "TwoStack": QUEUE,
     "Daba": QUEUE,
@@ -73,6 +83,7 @@ CALLS = {
 MADE = {
     "Rolling": ts.rolling([], 1),
     "Features": ts.Features("a = x"),
+    "LiveFeatures": ts.Features("a = x").live(),
     "TwoStack": ts.TwoStack("sum"),
     "Daba": ts.Daba("sum"),
     **{name: getattr(ts, name)("sum", 1) for name in ("Window", "KeyedWindow", "HoppingWindow")},

@@ -9,6 +9,7 @@ from ._aggregate import Aggregate
 from ._features import Features
 from ._live import HoppingWindow, KeyedWindow, Window
 from ._live import _restore as _restore
+from ._live_features import LiveFeatures
 from ._native import __version__, backend
 from ._options import Bounds, Span
 from ._queues import Daba, TwoStack
@@ -21,6 +22,7 @@ __all__ = [
     "Features",
     "HoppingWindow",
     "KeyedWindow",
+    "LiveFeatures",
     "Rolling",
     "Span",
     "TwoStack",
@@ -34,7 +36,7 @@ __all__ = [
 # `Rolling` is never pickled, and doctest finds its methods only in their own module.
 for _named in (
     *(Aggregate, Bounds, Daba, Features, HoppingWindow, KeyedWindow, Span, TwoStack, Window),
-    *(backend, rolling, _restore),
+    *(LiveFeatures, backend, rolling, _restore),
 ):
     _named.__module__ = __name__
 del _named

@@ -6,9 +6,10 @@ import datetime as dt
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-from . import _containers, _scalars
+from . import _containers, _native, _scalars
 from ._containers.features import Definition, Request, as_table
-from ._options import NanPolicy, flag, integer, positive, word
+from ._live_features import LiveFeatures
+from ._options import Duration, NanPolicy, caution, duration, flag, integer, positive, word
 
 
 class Features:
@@ -87,6 +88,29 @@ class Features:
             dim,
         )
         return _containers.compute(table, request)
+
+    def live(
+        self,
+        *,
+        lateness: Duration | None = None,
+        max_ahead: Duration | None = None,
+        max_keys: int | None = None,
+    ) -> LiveFeatures:
+        """An empty stream of these features. Windows that need future rows are refused.
+
+        Args:
+            lateness: How far a row may be behind its key's latest. It gets the results at its own
+                time, from the rows seen so far.
+            max_ahead: How far a row may be ahead of the stream. Ten that agree move the stream.
+            max_keys: The most live keys.
+        """
+        caution(lateness, max_ahead)
+        limits = (
+            None if lateness is None else duration("lateness", lateness),
+            None if max_ahead is None else duration("max_ahead", max_ahead),
+            None if max_keys is None else positive("max_keys", max_keys),
+        )
+        return _native.Stream.__new__(LiveFeatures, None, self._native, limits)
 
     def __getstate__(self) -> dict[str, Any]:
         # Every later release must open this, so it holds the arguments as a user would give them.

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from . import _columns, _native, _own
+from . import _columns, _native, _own, _scalars
 from ._aggregate import Aggregate, native
-from ._options import Duration, Length, Options, duration, length, positive
+from ._options import Duration, Length, Options, caution, duration, length, positive
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -26,6 +27,9 @@ _ELSEWHERE = {
     "threads": "set TWOSTACK_THREADS to limit extend",
 }
 """The options of `ts.rolling` that a live window lacks, and what to do without them."""
+
+_LISTED_KEYS = ("object", "|s", "binary", "category", "decimal")
+"""Types of column whose keys are written one by one, so that they equal those of `push`."""
 
 
 def _restore(
@@ -66,6 +70,7 @@ class _Saved:
         options = Options(
             window, **{name: given.pop(name) for name in Options._fields[1:] if name in given}
         )
+        caution(window)
         created: Self = cls._base.__new__(
             cls, native(aggregate, given), options.definition(), extra
         )
@@ -97,7 +102,31 @@ class _Saved:
 
 
 def _lateness(lateness: Duration | None) -> str | None:
+    caution(lateness)
     return None if lateness is None else duration("lateness", lateness)
+
+
+def _extend(
+    window: Window | KeyedWindow, add: Callable[..., Any], values: Any, other: Any, times: Any
+) -> Any:
+    """Converts the columns for `add`, a native `_extend`, and gives its results as an array."""
+    times = None if times is None else _columns.column(times, "times")
+    is_masked = isinstance(values, np.ma.MaskedArray)
+    if (aggregate := window._aggregate) is not None:
+        if other is not None:
+            raise TypeError("an Aggregate takes one value a row; extend with tuples for more")
+        items = _own.values(_own.series(values), window._omits_nan)
+        convert = partial(_own.to_masked_array if is_masked else _own.to_array, aggregate)
+        if aggregate.dtype is None:
+            return convert(add(items, None, times, None))
+        # A dtype may refuse a result, and the window must then give up the rows again.
+        return add(items, None, times, convert)
+    column = _columns.column(values, "the data", window._omits_nan)
+    if other is not None:
+        other = _columns.column(other, "the second column", window._omits_nan)
+    if is_masked:
+        return np.ma.MaskedArray(*add(column, other, times, "masked"))
+    return add(column, other, times, "numpy")
 
 
 class Window(_Saved, _native.Live):
@@ -133,30 +162,15 @@ class Window(_Saved, _native.Live):
 
         A masked array gives a masked array.
         """
-        times = None if times is None else _columns.column(times, "times")
-        is_masked = isinstance(values, np.ma.MaskedArray)
-        if (aggregate := self._aggregate) is not None:
-            if other is not None:
-                raise TypeError("an Aggregate takes one value a row; extend with tuples for more")
-            items = _own.values(_own.series(values), self._omits_nan)
-            convert = partial(_own.to_masked_array if is_masked else _own.to_array, aggregate)
-            if aggregate.dtype is None:
-                return convert(self._extend(items, None, times, None))
-            # A dtype may refuse a result, and the window must then give up the rows again.
-            return self._extend(items, None, times, convert)
-        column = _columns.column(values, "the data", self._omits_nan)
-        if other is not None:
-            other = _columns.column(other, "the second column", self._omits_nan)
-        if is_masked:
-            return np.ma.MaskedArray(*self._extend(column, other, times, "masked"))
-        return self._extend(column, other, times, "numpy")
+        return _extend(self, self._extend, values, other, times)
 
 
 class KeyedWindow(_Saved, _native.Keyed):
     """A `Window` for each key, with the same bits as `ts.rolling` with `by`.
 
-    A key is text, a number, a time, None, or a tuple of those. A duration window forgets a key once
-    no later window can reach its rows; `len` counts the others, and `max_keys` limits them.
+    A key is text, a number, a time, None, or a tuple of those. A duration window counts a key as
+    live until the latest time of all keys has left its rows behind; `len`, `in`, `keys` and
+    `max_keys` are of those. For several statistics, `Features.live` is faster and smaller.
 
     >>> from datetime import datetime
     >>> import twostack as ts
@@ -183,6 +197,25 @@ class KeyedWindow(_Saved, _native.Keyed):
     ) -> Self:
         limit = None if max_keys is None else positive("max_keys", max_keys)
         return cls._create(aggregate, window, options, (_lateness(lateness), limit))
+
+    def extend(self, keys: Any, values: Any, other: Any = None, /, *, times: Any = None) -> Any:
+        """Adds all of the rows, each under its key, or none, and returns their results."""
+        kind = str(getattr(keys, "dtype", getattr(keys, "type", "object"))).lower()
+        if self._aggregate is None and not any(word in kind for word in _LISTED_KEYS):
+            keys = _columns.key_values(keys)
+        else:
+            keys = self._encode(keys.to_pylist() if hasattr(keys, "to_pylist") else list(keys))
+            if len(keys) != len(values):
+                raise ValueError(
+                    f"there are {len(keys)} keys for {len(values)} values; give one for each"
+                )
+            if self._aggregate is None:
+                keys = _columns.column(keys, "keys")
+        return _extend(self, partial(self._extend, keys), values, other, times)
+
+    def keys(self) -> list[Any]:
+        """The live keys. Equal keys are one, so a whole float is an int, and a time is in UTC."""
+        return [_scalars.key_of(key) for key in sorted(self._keys())]
 
 
 class HoppingWindow(_Saved, _native.Hopping):
@@ -211,6 +244,7 @@ class HoppingWindow(_Saved, _native.Hopping):
     ) -> Self:
         if every is None and window is None:
             raise ValueError("a window of all rows so far cannot tumble; give every")
+        caution(every)
         name, given = ("window", window) if every is None else ("every", every)
         try:
             interval = _native.Definition([length(name, given)])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+import decimal
 import numbers
 import sys
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 _EPOCH = dt.datetime(1970, 1, 1)
 _EPOCH_UTC = _EPOCH.replace(tzinfo=dt.timezone.utc)
 EPOCHS = _EPOCH, _EPOCH_UTC
+INTEGERS = [np.int64, np.int32, np.uint64, np.uint32, np.int16, np.uint16, np.int8, np.uint8]
 _NAT = -(2**63)
 _SECOND = 10**9
 _NANOS = {
@@ -44,7 +46,7 @@ def is_number(kind: type) -> bool:
 
 
 def value(item: Any) -> tuple[Any, str]:
-    """A plain Python value, and "float32" or "unsigned" if that is its type."""
+    """A plain Python value, and its type if "float32", "unsigned", "instant" or "duration"."""
     if is_missing(item, omit_nan=False):
         return None, ""
     if isinstance(item, np.float32 | np.float16):
@@ -55,9 +57,14 @@ def value(item: Any) -> tuple[Any, str]:
         plain = item.as_py()
         return (plain, "") if isinstance(plain, int | float | str) else value(plain)
     if isinstance(item, dt.date | np.datetime64):
-        raise TypeError(f"the value {item!r} is a time; give a row's time as time=")
+        return time(item)[0], "instant"
+    if isinstance(item, dt.timedelta | np.timedelta64):
+        return nanoseconds(item), "duration"
+    if isinstance(item, decimal.Decimal):
+        return float(item), ""
     raise TypeError(
-        f"the value {item!r} is a {type(item).__name__}; use a float, an int, a bool, a str or None"
+        f"the value {item!r} is a {type(item).__name__}; "
+        "use a float, an int, a bool, a str, a time, a duration or None"
     )
 
 
@@ -145,6 +152,17 @@ def time_like(nanos: int, like: Any) -> Any:
     return _EPOCH + elapsed
 
 
+def instant(nanos: int, like: Any) -> Any:
+    """A result that is a time: like `like` if that is one too, and otherwise a datetime in UTC."""
+    if type(like) is dt.date and nanos % _NANOS["D"] == 0:
+        return time_like(nanos, None).date()
+    return time_like(nanos, like if isinstance(like, dt.datetime | np.datetime64) else None)
+
+
+def duration(nanos: int) -> Any:
+    return time_like(nanos, dt.timedelta())
+
+
 def key(item: Any) -> bytes:
     """Bytes that are equal for equal keys. Snapshots hold them, so they never change.
 
@@ -168,3 +186,20 @@ def key(item: Any) -> bytes:
         f"the key {item!r} is a {type(item).__name__}; "
         "use text, a number, a time, None or a tuple of them"
     )
+
+
+def key_of(encoded: bytes) -> Any:
+    """A key that has these bytes."""
+    if not encoded.startswith(b"\xff"):
+        return encoded.decode()
+    letter, rest = encoded[1:2], encoded[2:]
+    if letter == b"(":
+        parts = []
+        while rest:
+            length, _, rest = rest.partition(b":")
+            parts.append(key_of(rest[: int(length)]))
+            rest = rest[int(length) :]
+        return tuple(parts)
+    if letter in b"it":
+        return int(rest) if letter == b"i" else time_like(int(rest), None)
+    return float.fromhex(rest.decode()) if letter == b"f" else rest if letter == b"b" else None

@@ -154,16 +154,6 @@ impl Source {
         })
     }
 
-    /// The column as values that later calls add to. Ticks of different units would not compare.
-    pub fn live_values(&self) -> Result<Column<'_>, Fault> {
-        if self.temporal.is_some() {
-            let message =
-                "a live window takes numbers or text as values, not dates or times; convert them";
-            return Err(Fault(ErrorKind::Type, message.to_owned()));
-        }
-        self.column()
-    }
-
     pub fn times(&self) -> Result<Times<'_>, Fault> {
         Ok(Times::new(self.column()?))
     }

@@ -112,6 +112,16 @@ pub fn interruptible<T: Send>(
     }
 }
 
+/// The same with the lock held, so that a call on a live window is atomic among threads.
+pub fn interruptible_in_place<T>(
+    work: impl FnOnce(&(dyn Fn() -> bool + Sync)) -> Result<T, Fault>,
+) -> PyResult<T> {
+    let exception = std::sync::OnceLock::new();
+    let check = || Python::attach(|py| py.check_signals()).map_err(|error| exception.set(error));
+    let outcome = work(&|| check().is_err());
+    exception.into_inner().map_or_else(|| Ok(outcome?), Err)
+}
+
 #[pymethods]
 impl Rolling {
     #[new]

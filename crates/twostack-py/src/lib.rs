@@ -12,6 +12,7 @@ mod plugin;
 mod queue;
 mod results;
 mod scalars;
+mod stream;
 
 use pyo3::prelude::*;
 
@@ -45,6 +46,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<results::ArrowResult>()?;
     module.add_class::<batch::Rolling>()?;
     module.add_class::<features::Features>()?;
+    module.add_class::<stream::Stream>()?;
     module.add_class::<queue::Queue>()?;
     module.add_class::<live::Live>()?;
     module.add_class::<live::Keyed>()?;

@@ -4,14 +4,16 @@
 //! the window is not borrowed. A call on a built-in statistic is therefore atomic among threads.
 
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyList};
 use pyo3::{IntoPyObjectExt, PyTraverseError, PyVisit};
 use twostack::live::{Every, HoppingWindow, KeyedWindow, LiveWindow, Row, Rows};
-use twostack::{NanPolicy, Time, Value};
+use twostack::{Time, Value};
 
 use crate::aggregate::{Functions, list_state, listed_state};
+use crate::batch::interruptible_in_place;
 use crate::column::Column;
-use crate::error::{Fault, borrow, catching, to_python};
+use crate::error::{Fault, borrow, catching, items, to_python};
 use crate::options::{Definition, Stat};
 use crate::queue::{Other, row};
 use crate::{results, scalars};
@@ -23,18 +25,19 @@ enum Either<B, U> {
 
 /// What both kinds of result have in common.
 trait Outcome {
-    fn into_python(self, py: Python<'_>) -> PyResult<Py<PyAny>>;
+    /// A time takes the type of `like`.
+    fn into_python(self, py: Python<'_>, like: Option<&Bound<'_, PyAny>>) -> PyResult<Py<PyAny>>;
 }
 
 impl Outcome for Value {
     #[inline]
-    fn into_python(self, py: Python<'_>) -> PyResult<Py<PyAny>> {
-        scalars::from_value(py, self)
+    fn into_python(self, py: Python<'_>, like: Option<&Bound<'_, PyAny>>) -> PyResult<Py<PyAny>> {
+        scalars::from_value(py, &self, like)
     }
 }
 
 impl Outcome for Option<Py<PyAny>> {
-    fn into_python(self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+    fn into_python(self, py: Python<'_>, _: Option<&Bound<'_, PyAny>>) -> PyResult<Py<PyAny>> {
         self.into_py_any(py)
     }
 }
@@ -95,8 +98,7 @@ macro_rules! live_class {
         impl $class {
             fn of(inner: Either<$window, $window<Functions>>, user: Option<Functions>) -> Self {
                 let window = either!(&inner, window => window.window());
-                let omits_nan = window.clone().nan_policy(NanPolicy::Omit) == *window;
-                Self { omits_nan, wants_zone: window.has_calendar_units(), inner, user }
+                Self { omits_nan: window.omits_nan(), wants_zone: window.has_calendar_units(), inner, user }
             }
 
             fn save<'py>(&self, py: Python<'py>) -> PyResult<Saved<'py>> {
@@ -142,6 +144,18 @@ macro_rules! live_class {
                 Ok(result)
             }
 
+            /// Runs `work`, which adds rows with these `times`, and takes them back if `form`, a
+            /// function that converts their results, refuses those.
+            #[allow(dead_code, reason = "a hopping window has no extend")]
+            fn extending(&mut self, times: Option<&Column>, form: &Bound<'_, PyAny>, work: impl FnOnce(&mut Self) -> PyResult<Py<PyAny>>) -> PyResult<Py<PyAny>> {
+                let before = form.is_callable().then(|| self.save(form.py())).transpose()?;
+                let work = |this: &mut Self| this.or_back_to(before, work);
+                match times.filter(|times| self.wants_zone && times.0.len() > 0) {
+                    Some(times) => self.in_zone(form.py(), times.0.zone.as_deref(), work),
+                    None => work(self),
+                }
+            }
+
             /// Runs `work`, and goes back to `before` if it fails.
             fn or_back_to<T>(&mut self, before: Option<Saved<'_>>, work: impl FnOnce(&mut Self) -> PyResult<T>) -> PyResult<T> {
                 let result = work(self);
@@ -184,6 +198,11 @@ macro_rules! live_class {
                 Ok(borrow(this)?.user.as_ref().map(|user| user.source.clone_ref(this.py())))
             }
 
+            #[getter]
+            fn _omits_nan(this: &Bound<'_, Self>) -> PyResult<bool> {
+                Ok(borrow(this)?.omits_nan)
+            }
+
             fn _describe(this: &Bound<'_, Self>) -> PyResult<String> {
                 Ok(match &borrow(this)?.inner {
                     Either::Builtin(window) => format!("{} over {}", window.stat(), window.window()),
@@ -209,7 +228,7 @@ live_class! {
     /// Add a row and return its result, or None if that is missing.
     #[pyo3(signature = (value, other=Other(None), /, *, time=None))]
     fn push(this: &Bound<'_, Self>, value: &Bound<'_, PyAny>, other: Other<'_>, time: Option<&Bound<'_, PyAny>>) -> PyResult<Py<PyAny>> {
-        pushing!(this, value, other, time, |window, row| catching(|| window.push(row))?.into_python(this.py()))
+        pushing!(this, value, other, time, |window, row| catching(|| window.push(row))?.into_python(this.py(), Some(value)))
     }
 
     /// Let time pass with no row.
@@ -220,62 +239,60 @@ live_class! {
 
     /// The result now, or None if that is missing.
     fn eval(this: &Bound<'_, Self>) -> PyResult<Py<PyAny>> {
-        either!(&mut borrow(this)?.inner, window => catching(|| window.eval())?.into_python(this.py()))
-    }
-
-    #[getter]
-    fn _omits_nan(this: &Bound<'_, Self>) -> PyResult<bool> {
-        Ok(borrow(this)?.omits_nan)
+        either!(&mut borrow(this)?.inner, window => catching(|| window.eval())?.into_python(this.py(), None))
     }
 
     /// For a built-in statistic, `values` is a column and `form` names the form of the results.
     /// Otherwise `values` is a list with None for missing, and `form` is None for a list of
     /// results, or a function that converts that list and may refuse it.
     fn _extend(this: &Bound<'_, Self>, values: &Bound<'_, PyAny>, other: Option<Py<Column>>, times: Option<Py<Column>>, form: &Bound<'_, PyAny>) -> PyResult<Py<PyAny>> {
-        let (py, mut this) = (this.py(), borrow(this)?);
         let (other, times) = (other.as_ref().map(Py::get), times.as_ref().map(Py::get));
-        let before = form.is_callable().then(|| this.save(py)).transpose()?;
-        let work = |this: &mut Self| this.or_back_to(before, |this| this.extend(values, other, times, form));
-        match times.filter(|times| this.wants_zone && times.0.len() > 0) {
-            Some(times) => this.in_zone(py, times.0.zone.as_deref(), work),
-            None => work(&mut this),
-        }
+        borrow(this)?.extending(times, form, |this| match &mut this.inner {
+            Either::Builtin(window) => extend(window.stat().clone(), values.cast::<Column>()?.get(), [other, times, None], form, |rows| window.extend(rows)),
+            Either::User(window) => extend_own(values, times, form, |rows| window.push_all(rows)),
+        })
     }
 }
 
-impl Live {
-    fn extend(
-        &mut self,
-        values: &Bound<'_, PyAny>,
-        other: Option<&Column>,
-        times: Option<&Column>,
-        form: &Bound<'_, PyAny>,
-    ) -> PyResult<Py<PyAny>> {
-        let (py, times) = (values.py(), times.map(|times| times.0.times()).transpose()?);
-        match &mut self.inner {
-            Either::Builtin(window) => {
-                let form = form.extract()?;
-                let mut rows = Rows::new(values.cast::<Column>()?.get().0.live_values()?)
-                    .nulls(results::has_nulls(form));
-                if let Some(other) = other {
-                    rows = rows.other(other.0.live_values()?);
-                }
-                let output = window.extend(&times.into_iter().fold(rows, Rows::times));
-                results::to_python(py, output.map_err(to_python)?, None, form)
-            }
-            Either::User(window) => {
-                let values: Vec<Option<Py<PyAny>>> = values.extract()?;
-                let times = times.map(|times| times.to_vec(values.len()));
-                let times = times.transpose().map_err(Fault::from)?.unwrap_or_default();
-                let rows = values
-                    .iter()
-                    .enumerate()
-                    .map(|(row, value)| stamped(Row::of(value.as_ref()), times.get(row).copied()));
-                let results = catching(|| window.push_all(rows))?.into_py_any(py)?;
-                if form.is_none() { Ok(results) } else { Ok(form.call1((results,))?.unbind()) }
-            }
-        }
-    }
+/// Has `add` add the rows of these values, second values, times and keys to a built-in `stat`.
+fn extend(
+    stat: twostack::Stat,
+    Column(values): &Column,
+    [other, times, keys]: [Option<&Column>; 3],
+    form: &Bound<'_, PyAny>,
+    add: impl FnOnce(&Rows<'_>) -> twostack::Result<twostack::Output>,
+) -> PyResult<Py<PyAny>> {
+    let (py, form) = (form.py(), form.extract()?);
+    let output = interruptible_in_place(|raised| {
+        let mut rows =
+            Rows::new(values.column()?).nulls(results::has_nulls(form)).interrupt(raised);
+        rows = other.map(|it| it.0.column()).transpose()?.into_iter().fold(rows, Rows::other);
+        rows = times.map(|it| it.0.times()).transpose()?.into_iter().fold(rows, Rows::times);
+        rows = keys.map(|it| it.0.column()).transpose()?.into_iter().fold(rows, Rows::by);
+        Ok(add(&rows)?)
+    })?;
+    results::to_python(py, output, results::model(&stat, values), form)
+}
+
+type OwnRow<'a> = Row<Option<&'a Py<PyAny>>>;
+
+/// The same for a user's aggregate, whose `values` are a list with None for missing.
+fn extend_own(
+    values: &Bound<'_, PyAny>,
+    times: Option<&Column>,
+    form: &Bound<'_, PyAny>,
+    add: impl for<'a> FnOnce(
+        &mut dyn Iterator<Item = OwnRow<'a>>,
+    ) -> twostack::Result<Vec<Option<Py<PyAny>>>>,
+) -> PyResult<Py<PyAny>> {
+    let (py, values) = (values.py(), items(values)?);
+    let times = times.map(|times| Ok::<_, Fault>(times.0.times()?.to_vec(values.len())?));
+    let times = times.transpose()?.unwrap_or_default();
+    let mut rows = values.iter().enumerate().map(|(row, value)| {
+        stamped(Row::of((!value.is_none()).then(|| value.as_unbound())), times.get(row).copied())
+    });
+    let results = catching(|| add(&mut rows))?.into_py_any(py)?;
+    if form.is_none() { Ok(results) } else { Ok(form.call1((results,))?.unbind()) }
 }
 
 live_class! {
@@ -293,8 +310,9 @@ live_class! {
         other: Other<'_>,
         time: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Py<PyAny>> {
-        let key = scalars::key(key)?;
-        pushing!(this, value, other, time, |window, row| catching(|| window.push(&key, row))?.into_python(this.py()))
+        scalars::with_key(key, |key| {
+            pushing!(this, value, other, time, |window, row| catching(|| window.push(key, row))?.into_python(this.py(), Some(value)))
+        })
     }
 
     /// Let time pass for every key.
@@ -303,15 +321,53 @@ live_class! {
         Self::at(this, Some(time), |this| either!(&mut this.inner, window => catching(|| window.advance(until))))
     }
 
-    /// The result for `key` at the latest time of all the keys.
-    fn eval(this: &Bound<'_, Self>, key: &Bound<'_, PyAny>) -> PyResult<Py<PyAny>> {
-        let key = scalars::key(key)?;
-        either!(&mut borrow(this)?.inner, window => catching(|| window.eval(&key))?.into_python(this.py()))
+    /// As `Window._extend`. For a user's aggregate, `keys` is a list of their bytes.
+    fn _extend(
+        this: &Bound<'_, Self>,
+        keys: &Bound<'_, PyAny>,
+        values: &Bound<'_, PyAny>,
+        other: Option<Py<Column>>,
+        times: Option<Py<Column>>,
+        form: &Bound<'_, PyAny>,
+    ) -> PyResult<Py<PyAny>> {
+        let (other, times) = (other.as_ref().map(Py::get), times.as_ref().map(Py::get));
+        borrow(this)?.extending(times, form, |this| match &mut this.inner {
+            Either::Builtin(window) => {
+                let (values, keys) = (values.cast::<Column>()?.get(), keys.cast::<Column>()?.get());
+                extend(window.stat().clone(), values, [other, times, Some(keys)], form, |rows| window.extend(rows))
+            }
+            Either::User(window) => {
+                let keys: Vec<PyBackedBytes> = keys.extract()?;
+                extend_own(values, times, form, |rows| window.push_all(keys.iter().zip(rows)))
+            }
+        })
+    }
+
+    /// The result for `key` at `time`, or else at the latest time of all the keys.
+    #[pyo3(signature = (key, *, time=None))]
+    fn eval(this: &Bound<'_, Self>, key: &Bound<'_, PyAny>, time: Option<&Bound<'_, PyAny>>) -> PyResult<Py<PyAny>> {
+        let at = time.map(scalars::time).transpose()?;
+        scalars::with_key(key, |key| {
+            either!(&mut borrow(this)?.inner, window => catching(|| match at {
+                Some(at) => window.eval_at(key, at),
+                None => window.eval(key),
+            })?.into_python(this.py(), time))
+        })
+    }
+
+    /// The bytes of each live key.
+    fn _keys<'py>(this: &Bound<'py, Self>) -> PyResult<Vec<Bound<'py, PyBytes>>> {
+        Ok(either!(&borrow(this)?.inner, window => window.keys().map(|key| PyBytes::new(this.py(), key)).collect()))
+    }
+
+    /// The bytes of each of `keys`.
+    #[staticmethod]
+    fn _encode<'py>(keys: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyBytes>>> {
+        items(keys)?.iter().map(|key| scalars::with_key(key, |bytes| Ok(PyBytes::new(keys.py(), bytes)))).collect()
     }
 
     fn __contains__(this: &Bound<'_, Self>, key: &Bound<'_, PyAny>) -> PyResult<bool> {
-        let key = scalars::key(key)?;
-        Ok(either!(&borrow(this)?.inner, window => window.contains(&key)))
+        scalars::with_key(key, |key| Ok(either!(&borrow(this)?.inner, window => window.contains(key))))
     }
 
     fn __len__(this: &Bound<'_, Self>) -> PyResult<usize> {
@@ -323,7 +379,7 @@ live_class! {
 type Pairs<End> = Vec<(End, Py<PyAny>)>;
 
 fn pairs(py: Python<'_>, results: Vec<(Time, impl Outcome)>) -> PyResult<Pairs<Time>> {
-    results.into_iter().map(|(end, result)| Ok((end, result.into_python(py)?))).collect()
+    results.into_iter().map(|(end, result)| Ok((end, result.into_python(py, None)?))).collect()
 }
 
 /// Gives each end the type of the time `like`.

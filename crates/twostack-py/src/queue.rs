@@ -28,7 +28,12 @@ pub struct Queue {
 pub fn row(value: &Bound<'_, PyAny>, other: &Other<'_>) -> PyResult<Row> {
     let row = Row::new(scalars::value(value)?);
     match &other.0 {
-        Some(other) => Ok(row.other(scalars::value(other)?)),
+        Some(other) => match scalars::value(other)? {
+            twostack::Value::Instant(_) => Err(PyTypeError::new_err(format!(
+                "the second value, {other}, is a time; give a row's time as time="
+            ))),
+            other => Ok(row.other(other)),
+        },
         None => Ok(row),
     }
 }
@@ -112,7 +117,7 @@ impl Queue {
     fn eval(this: &Bound<'_, Self>) -> PyResult<Py<PyAny>> {
         match &mut borrow(this)?.inner {
             Inner::Builtin(queue) => {
-                scalars::from_value(this.py(), queue.eval().map_err(to_python)?)
+                scalars::from_value(this.py(), &queue.eval().map_err(to_python)?, None)
             }
             Inner::TwoStack(queue) => catching(|| Ok(queue.eval())),
             Inner::Daba(queue) => catching(|| Ok(queue.eval())),

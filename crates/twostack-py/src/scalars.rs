@@ -1,10 +1,13 @@
 //! Single values, times and keys. The common types are read here, and the rest by `_scalars.py`.
 
+use std::cell::Cell;
+
 use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyString};
+use pyo3::types::{PyBool, PyBytes, PyFloat, PyInt, PyString, PyTuple};
 use pyo3::{IntoPyObjectExt, intern};
+use twostack::live::Key;
 use twostack::{Time, Value};
 
 /// A function or a constant of `_scalars.py`.
@@ -44,24 +47,37 @@ fn other_value(object: &Bound<'_, PyAny>) -> PyResult<Value> {
             .map_err(too_large)
     } else if let Ok(text) = object.cast::<PyString>() {
         Ok(text.to_str()?.into())
+    } else if let Some(nanos) = plain_datetime(object)? {
+        Ok(Value::Instant(nanos))
     } else {
         let (plain, kind): (Bound<'_, PyAny>, String) =
             helper(object.py(), "value")?.call1((object,))?.extract()?;
         match kind.as_str() {
             "float32" => plain.extract().map(Value::Float32),
             "unsigned" => plain.extract().map(Value::UInt),
+            "instant" => plain.extract().map(Value::Instant),
+            "duration" => plain.extract().map(Value::Duration),
             _ => value(&plain),
         }
     }
 }
 
+/// A time has the type and the zone of `like`, if that is a time too.
 #[inline]
-pub fn from_value(py: Python<'_>, value: Value) -> PyResult<Py<PyAny>> {
-    match value {
+pub fn from_value(
+    py: Python<'_>,
+    value: &Value,
+    like: Option<&Bound<'_, PyAny>>,
+) -> PyResult<Py<PyAny>> {
+    match *value {
+        Value::Float(float) => float.into_py_any(py),
+        Value::Text(ref text) => text.into_py_any(py),
+        Value::Instant(nanos) => Ok(helper(py, "instant")?.call1((nanos, like))?.unbind()),
+        Value::Duration(nanos) => Ok(helper(py, "duration")?.call1((nanos,))?.unbind()),
         Value::Int(integer) => integer.into_py_any(py),
         Value::UInt(integer) => integer.into_py_any(py),
         Value::Bool(truth) => truth.into_py_any(py),
-        other => other.to_f64().into_py_any(py),
+        _ => value.to_f64().into_py_any(py),
     }
 }
 
@@ -122,12 +138,72 @@ pub fn from_time(
     }
 }
 
-/// The bytes that stand for a key, in snapshots too.
-pub fn key(object: &Bound<'_, PyAny>) -> PyResult<Vec<u8>> {
-    match object.cast::<PyString>() {
-        Ok(text) => Ok(text.to_str()?.as_bytes().to_vec()),
-        Err(_) => {
-            Ok(helper(object.py(), "key")?.call1((object,))?.cast::<PyBytes>()?.as_bytes().to_vec())
-        }
+/// Calls `work` with the bytes that stand for a key, in snapshots too.
+#[inline]
+pub fn with_key<T>(
+    object: &Bound<'_, PyAny>,
+    work: impl FnOnce(&[u8]) -> PyResult<T>,
+) -> PyResult<T> {
+    match object.cast_exact::<PyString>() {
+        Ok(text) => work(text.to_str()?.as_bytes()),
+        Err(_) => with_written(|key| write_key(key, object), work),
     }
+}
+
+/// Calls `work` with the key that `write` writes.
+#[inline]
+pub fn with_written<T>(
+    write: impl FnOnce(&mut Key) -> PyResult<()>,
+    work: impl FnOnce(&[u8]) -> PyResult<T>,
+) -> PyResult<T> {
+    thread_local! {
+        /// It is taken out while in use, since converting a key can run any Python code.
+        static SPARE: Cell<Key> = Cell::new(Key::new());
+    }
+    let mut key = SPARE.take();
+    key.clear();
+    let result = write(&mut key).and_then(|()| work(key.as_ref()));
+    SPARE.set(key);
+    result
+}
+
+#[inline]
+pub fn write_key(key: &mut Key, object: &Bound<'_, PyAny>) -> PyResult<()> {
+    if object.is_exact_instance_of::<PyInt>()
+        && let Ok(integer) = object.extract()
+    {
+        key.value(&Value::Int(integer));
+    } else if let Ok(text) = object.cast::<PyString>() {
+        key.text(text.to_str()?);
+    } else if let Ok(tuple) = object.cast::<PyTuple>() {
+        key.tuple(tuple.iter_borrowed(), |key, part| write_part(key, &part))?;
+    } else if is_numpy_integer(object)?
+        && let Ok(integer) = object.extract()
+    {
+        key.value(&Value::Int(integer));
+    } else if let Ok(float) = object.cast::<PyFloat>() {
+        key.value(&Value::Float(float.value()));
+    } else if let Ok(bytes) = object.cast::<PyBytes>() {
+        key.blob(bytes.as_bytes());
+    } else {
+        key.raw(helper(object.py(), "key")?.call1((object,))?.cast::<PyBytes>()?.as_bytes());
+    }
+    Ok(())
+}
+
+/// A tuple in a tuple goes through Python, which limits the depth of its calls.
+fn write_part(key: &mut Key, part: &Bound<'_, PyAny>) -> PyResult<()> {
+    if !part.is_instance_of::<PyTuple>() {
+        return write_key(key, part);
+    }
+    key.raw(helper(part.py(), "key")?.call1((part,))?.cast::<PyBytes>()?.as_bytes());
+    Ok(())
+}
+
+#[inline]
+fn is_numpy_integer(object: &Bound<'_, PyAny>) -> PyResult<bool> {
+    static TYPES: PyOnceLock<Vec<Py<PyAny>>> = PyOnceLock::new();
+    let types =
+        TYPES.get_or_try_init(object.py(), || helper(object.py(), "INTEGERS")?.extract())?;
+    Ok(types.iter().any(|kind| kind.as_ptr() == object.get_type_ptr().cast()))
 }

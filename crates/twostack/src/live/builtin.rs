@@ -3,7 +3,7 @@
 use super::hop_store::BuiltinPanes;
 use super::row::Row;
 use super::statistic::{Sealed, Statistic, Windows};
-use super::stream::{Conventions, Stream};
+use super::stream::{Conventions, Input, Stream};
 use crate::column::{Column, Output, Times};
 use crate::error::{Result, refuse};
 use crate::plan::{Features, Table};
@@ -165,7 +165,8 @@ impl Builtin {
         let columns = Vec::from_iter([&rows.values].into_iter().chain(&rows.other).map(Some));
         let keys = Vec::from_iter(&rows.keys);
         let outputs = self.shaped(columns.len(), |stream| {
-            stream.add_columns(&rows.options, (&columns, len), rows.times.as_ref(), &keys, true)
+            let (table, times) = (&rows.options, rows.times.as_ref());
+            stream.add_columns(Input { table, columns: &columns, times, keys: &keys }, len, true)
         });
         Ok(outputs?.remove(0))
     }

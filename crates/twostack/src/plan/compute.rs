@@ -78,7 +78,7 @@ impl Features {
 
         let mut rolling = Rolling::new(Window::expanding()).nulls(nulls).sort(table.sort);
         if let Some(times) = self.times.and_then(|index| columns[index]) {
-            rolling = rolling.times(Times::new(times.clone()));
+            rolling = rolling.times(table.times.clone().unwrap_or(Times::new(times.clone())));
         }
         let keys = self.keys.iter().filter_map(|&index| columns[index]);
         rolling = keys.fold(rolling, |rolling, key| rolling.by(key.clone()));

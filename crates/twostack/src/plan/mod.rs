@@ -128,6 +128,16 @@ impl Features {
         &self.graph.columns
     }
 
+    /// The column of times, if it has one.
+    pub fn time_column(&self) -> Option<&str> {
+        self.times.map(|index| self.graph.columns[index].as_str())
+    }
+
+    /// The key columns.
+    pub fn key_columns(&self) -> Vec<&str> {
+        self.keys.iter().map(|&index| self.graph.columns[index].as_str()).collect()
+    }
+
     /// The columns that labels must have: the times, the keys, and those outside every statistic.
     pub fn label_columns(&self) -> Vec<&str> {
         self.label_indexes().into_iter().map(|index| self.graph.columns[index].as_str()).collect()

@@ -4,7 +4,7 @@ use std::fmt;
 
 use hashbrown::HashMap;
 
-use crate::column::Column;
+use crate::column::{Column, Times};
 use crate::error::{Result, refuse};
 use crate::formula::Graph;
 
@@ -12,7 +12,9 @@ use crate::formula::Graph;
 /// [`Stream`](crate::live::Stream) to take. Columns that no feature reads are ignored.
 #[derive(Clone, Default)]
 pub struct Table<'a> {
-    columns: Vec<(String, Column<'a>)>,
+    pub(crate) columns: Vec<(String, Column<'a>)>,
+    /// What stands for the column of times, where that has no unit of its own.
+    pub(crate) times: Option<Times<'a>>,
     pub(crate) nulls: bool,
     pub(crate) interrupt: Option<&'a (dyn Fn() -> bool + Sync)>,
     pub(crate) series_len: Option<usize>,

@@ -243,6 +243,11 @@ impl Window {
         extents.any(|extent| matches!(extent, Extent::Duration(d) if d.months != 0 || d.days != 0))
     }
 
+    /// Whether a NaN in the data is a missing value.
+    pub fn omits_nan(&self) -> bool {
+        self.nan_policy == NanPolicy::Omit
+    }
+
     /// Whether the window is measured in the rows' times.
     pub fn needs_times(&self) -> bool {
         matches!(self.extent, Extent::Duration(_) | Extent::Span(_))

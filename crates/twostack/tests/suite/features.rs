@@ -226,6 +226,23 @@ fn compute_extend_push_and_snapshots_give_the_same_bits() {
 }
 
 #[test]
+fn long_tables_of_one_series_leave_the_stream_as_short_ones_do() {
+    for (seed, mut rng) in seeds(60) {
+        let events = Events::random(&mut rng, 3008);
+        let text = Writer { rng: &mut rng, is_late: false }.statistic(0, true);
+        let features = Features::new().times("t").define("f", &text).unwrap();
+        let (mut long, mut short) = (features.live().unwrap(), features.live().unwrap());
+        for rows in [0..1000, 1000..1010, 1010..2900, 2900..3000] {
+            let got = by_row(&long.extend(&events.table(rows.clone(), seed % 2 == 0)).unwrap());
+            let pieces = rows.clone().step_by(100).map(|start| start..rows.end.min(start + 100));
+            let extend = |rows| by_row(&short.extend(&events.table(rows, seed % 2 == 0)).unwrap());
+            assert_bits(&got, &Vec::from_iter(pieces.flat_map(extend)), (seed, &text));
+            assert!(long.to_bytes() == short.to_bytes(), "seed {seed}: {text}");
+        }
+    }
+}
+
+#[test]
 fn labels_get_what_eval_gave_at_that_moment() {
     for (seed, mut rng) in seeds(200) {
         let len = if seed % 50 == 0 { 2500 } else { 120 };

@@ -50,6 +50,11 @@ impl Key {
         self.0.extend_from_slice(bytes);
     }
 
+    /// Writes bytes as they are, as those of a column of text are.
+    pub fn raw(&mut self, bytes: &[u8]) {
+        self.0.extend_from_slice(bytes);
+    }
+
     /// Writes a value. A NaN is a missing value.
     #[inline]
     pub fn value(&mut self, value: &Value) {
@@ -101,7 +106,7 @@ impl Key {
     #[inline]
     pub(crate) fn cell(&mut self, column: &Column<'_>, row: usize) {
         match column.cell(row) {
-            Cell::Text(bytes) => self.0.extend_from_slice(bytes),
+            Cell::Text(bytes) => self.raw(bytes),
             _ => self.value(&column.get(row)),
         }
     }

@@ -4,6 +4,8 @@
 //! that each series is visited once. No row is dropped before the call is sure to succeed, unless a
 //! copy of its series has been put aside.
 
+use std::ops::Range;
+
 use super::Stream;
 use super::run::{Context, Run};
 use super::series::Series;
@@ -11,12 +13,37 @@ use crate::column::{Column, Output, Times};
 use crate::error::{Error, Result, refuse};
 use crate::formula::{Block, Results, to_cell};
 use crate::live::guard::{AheadGuard, Verdict};
-use crate::live::keys::{NO_TIME, Touched};
+use crate::live::keys::{NO_TIME, Timing, Touched};
 use crate::live::motion::Timed;
 use crate::live::results::Seen;
 use crate::memory;
 use crate::plan::Table;
 use crate::value::{Time, Type, Value};
+
+/// The columns of a call, in the features' order.
+#[derive(Clone, Copy)]
+pub(crate) struct Input<'a> {
+    /// Only its options count.
+    pub table: &'a Table<'a>,
+    pub columns: &'a [Option<&'a Column<'a>>],
+    pub times: Option<&'a Times<'a>>,
+    pub keys: &'a [&'a Column<'a>],
+}
+
+impl Input<'_> {
+    /// The ordinal of each row's time.
+    pub(super) fn ordinals(self, timing: &Timing) -> impl Fn(usize) -> Result<i128> + Copy {
+        let times = self.times.filter(|_| timing.has_times);
+        let ticks = times.and_then(Times::as_ticks);
+        move |row| {
+            let time = match ticks.and_then(|(ticks, unit)| unit.to_nanos(ticks[row])) {
+                Some(nanos) => Some(Time::Nanos(nanos)),
+                None => times.map(|times| times.get(row)).transpose()?,
+            };
+            timing.ordinal(time).map_err(|error| error.at_row(row))
+        }
+    }
+}
 
 /// How to take a call back.
 #[derive(Default)]
@@ -113,48 +140,48 @@ impl Stream {
         let times =
             plan.features.times.and_then(|index| columns[index]).map(|it| Times::new(it.clone()));
         let keys = Vec::from_iter(plan.features.keys.iter().filter_map(|&index| columns[index]));
-        self.add_columns(table, (&columns, len), times.as_ref(), &keys, wanted)
+        let input = Input { table, columns: &columns, times: times.as_ref(), keys: &keys };
+        self.add_columns(input, len, wanted)
     }
 
-    /// The same for columns that are in the features' order. `table` has only the call's options.
+    /// The same for the `len` rows of columns that have been found.
     pub(crate) fn add_columns(
         &mut self,
-        table: &Table<'_>,
-        (columns, len): (&[Option<&Column<'_>>], usize),
-        times: Option<&Times<'_>>,
-        keys: &[&Column<'_>],
+        input: Input<'_>,
+        len: usize,
         wanted: bool,
     ) -> Result<Vec<Output>> {
-        let (plan, times) = (self.plan.clone(), times.filter(|_| self.plan.timing.has_times));
-        let ticks = times.and_then(Times::as_ticks);
-        let ordinal = |row: usize| {
-            let time = match ticks.and_then(|(ticks, unit)| unit.to_nanos(ticks[row])) {
-                Some(nanos) => Some(Time::Nanos(nanos)),
-                None => times.map(|times| times.get(row)).transpose()?,
-            };
-            plan.timing.ordinal(time).map_err(|error| error.at_row(row))
-        };
+        match if wanted { self.leap(input, len)? } else { None } {
+            Some(outputs) => Ok(outputs),
+            None => self.add_range(input, 0..len, wanted),
+        }
+    }
+
+    /// Adds some of the rows. An error counts them from the first of those.
+    pub(super) fn add_range(
+        &mut self,
+        input: Input<'_>,
+        rows: Range<usize>,
+        wanted: bool,
+    ) -> Result<Vec<Output>> {
+        let plan = self.plan.clone();
         self.keys.begin(&mut self.arrivals);
-        memory::reserve(&mut self.arrivals.keys, len)?;
-        memory::reserve(&mut self.arrivals.times, len)?;
-        let guard = self.judge((0..len).map(ordinal)).map_err(at_its_row)?;
+        memory::reserve(&mut self.arrivals.keys, rows.len())?;
+        memory::reserve(&mut self.arrivals.times, rows.len())?;
+        let guard =
+            self.judge(rows.clone().map(input.ordinals(&plan.timing))).map_err(at_its_row)?;
         self.keys.begin(&mut self.arrivals);
         let outcome = self
-            .admit_table(table, (columns, len), keys, ordinal)
-            .and_then(|()| self.try_table(table, columns, wanted));
+            .admit_table(input, rows.clone())
+            .and_then(|()| self.try_table(input, rows.start, wanted));
         let outcome = self.conclude(outcome, guard);
         self.arrivals = Default::default();
         self.collect_texts();
         outcome
     }
 
-    fn admit_table(
-        &mut self,
-        table: &Table<'_>,
-        (columns, len): (&[Option<&Column<'_>>], usize),
-        keys: &[&Column<'_>],
-        ordinal: impl Fn(usize) -> Result<i128>,
-    ) -> Result<()> {
+    fn admit_table(&mut self, input: Input<'_>, rows: Range<usize>) -> Result<()> {
+        let (Input { table, columns, keys, .. }, len) = (input, rows.len());
         let plan = self.plan.clone();
         let mut kinds = Vec::from_iter(self.seen.iter().map(|seen| seen.kind));
         for &(_, index) in &plan.events.loads {
@@ -167,7 +194,8 @@ impl Stream {
         if len == 0 {
             plan.features.graph.types(&kinds)?;
         }
-        for row in 0..len {
+        let ordinal = input.ordinals(&plan.timing);
+        for row in rows {
             self.key.of(keys.iter(), |key, column| key.cell(column, row));
             let arrival = (self.key.as_ref(), ordinal(row)?);
             let admitted = self.keys.admit(&mut self.arrivals, arrival, &plan.timing, |start| {
@@ -181,10 +209,11 @@ impl Stream {
         self.keys.check_limit(&self.arrivals, &plan.timing).map_err(at_its_row)
     }
 
+    /// `first` is the row of the columns that was admitted first.
     fn try_table(
         &mut self,
-        table: &Table<'_>,
-        columns: &[Option<&Column<'_>>],
+        Input { table, columns, .. }: Input<'_>,
+        first: usize,
         wanted: bool,
     ) -> Result<Vec<Output>> {
         let (plan, len) = (self.plan.clone(), self.arrivals.keys.len());
@@ -212,7 +241,7 @@ impl Stream {
             }
             for &(node, column) in &program.loads {
                 columns[column].iter().for_each(|column| {
-                    self.scratch.block.load(node, column, block.iter().copied())
+                    self.scratch.block.load(node, column, block.iter().map(|row| first + row))
                 });
             }
             self.run_block(wanted, block.len()).map_err(|error| match error.row() {

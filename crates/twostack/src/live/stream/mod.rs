@@ -2,6 +2,7 @@
 
 mod intake;
 mod labels;
+mod leap;
 mod plan;
 mod run;
 mod saved;
@@ -10,6 +11,7 @@ mod series;
 use std::fmt;
 use std::sync::Arc;
 
+pub(super) use self::intake::Input;
 use self::intake::Undo;
 pub(super) use self::plan::Conventions;
 use self::plan::Plan;
@@ -79,10 +81,13 @@ impl Stream {
         conventions: Conventions,
         lateness: Option<i128>,
     ) -> Result<Self> {
-        let plan = Arc::new(Plan::new(features, conventions, lateness)?);
+        Self::planned(Arc::new(Plan::new(features, conventions, lateness)?))
+    }
+
+    fn planned(plan: Arc<Plan>) -> Result<Self> {
         let (graph, mut keys) = (&plan.features.graph, Keys::new(&plan.timing));
         keys.counts =
-            (plan.layout.has_position && !conventions.counts_all_keys).then(Default::default);
+            (plan.layout.has_position && !plan.conventions.counts_all_keys).then(Default::default);
         let (arrivals, undo, key, results) = Default::default();
         Ok(Self {
             seen: vec![Seen::default(); graph.columns.len()],
@@ -193,14 +198,21 @@ impl Stream {
     /// Of `values`, only the [label's columns](Features::label_columns) are read. A time before the
     /// key's latest row, less any lateness, is refused.
     pub fn eval(&mut self, values: &[Value]) -> Result<&[Value]> {
+        let key = self.key_of(values)?;
+        let looked = self.eval_keyed(key.as_ref(), values).map(drop);
+        self.key = key;
+        looked.map(|()| &self.results[..])
+    }
+
+    /// As [`eval`](Self::eval), with the bytes of the label's [`Key`] in place of its key columns.
+    pub fn eval_keyed(&mut self, key: &[u8], values: &[Value]) -> Result<&[Value]> {
         if self.plan.refuses_labels {
             self.plan.features.check_for_labels()?;
         }
-        let (time, key) = (self.time_of(self.check_len(values)?)?, self.key_of(values)?);
-        let types =
-            self.plan.timing.ordinal(time).and_then(|_| self.look(key.as_ref(), time, values));
-        self.key = key;
-        Ok(self.results(types?.as_deref()))
+        let time = self.time_of(self.check_len(values)?)?;
+        self.plan.timing.ordinal(time)?;
+        let types = self.look(key, time, values)?;
+        Ok(self.results(types.as_deref()))
     }
 
     /// Lets time pass with no row. With keys, that frees those that it leaves behind. Without, it

@@ -117,16 +117,12 @@ impl Stream {
         let (graph, old_graph) = (&plan.features.graph, &old.plan.features.graph);
         let windowed = index_of(&mut old_graph.needed(old_graph.output_nodes(), true).into_iter());
         let mut needed = graph.needed(graph.output_nodes(), true).into_iter();
-        let names = |it: &crate::Features| {
-            Vec::from_iter(
-                it.times.iter().chain(&it.keys).map(|&index| it.columns()[index].clone()),
-            )
-        };
+        let (new, was) = (&plan.features, &old.plan.features);
         let is_alike = needed
             .all(|node| !graph.nodes[node].is_windowed() || windowed.contains_key(&own[node]))
             && (plan.timing.has_times, plan.timing.lateness)
                 == (old.plan.timing.has_times, old.plan.timing.lateness)
-            && names(&plan.features) == names(&old.plan.features);
+            && (new.time_column(), new.key_columns()) == (was.time_column(), was.key_columns());
         // A state's fields depend on all of its results, so a total must have had the same ones.
         let results = |plan: &super::Plan, signatures: &[u64], index: usize| {
             let mut all = Vec::from_iter(

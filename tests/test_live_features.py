@@ -1,0 +1,130 @@
+"""A feature set as a stream, from Python."""
+
+import datetime as dt
+import pickle
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import twostack as ts
+
+START = dt.datetime(2025, 3, 1)
+FEATURES = ts.Features(
+    """
+    spent = sum(amount, 1m)
+    shops = distinct(shop, 5m)
+    usual = amount / mean(amount, 1h, closed='left')
+    since = last(t, 1h, closed='left')
+    idle  = t - since
+    moved = lag(shop) != shop
+    calm  = std(mean(amount, 3), 10m)
+    """,
+    times="t",
+    by=["card", "bank"],
+)
+
+
+def at(seconds):
+    return START + dt.timedelta(seconds=seconds)
+
+
+def events(rows=300):
+    random = np.random.default_rng(1)
+    return pd.DataFrame(
+        {
+            "t": np.datetime64(START) + random.integers(0, 9, rows).cumsum() * 1_000_000,
+            "card": random.integers(0, 4, rows),
+            "bank": random.choice(["a", "b"], rows),
+            "amount": np.where(random.random(rows) < 0.1, np.nan, random.random(rows)),
+            "shop": random.choice(["inn", "bar", "spa"], rows),
+        }
+    )
+
+
+def records(table):
+    return pa.table(table).to_pylist()
+
+
+def test_pushes_tables_and_pickles_give_what_compute_does():
+    table = pa.table(events())
+    live = FEATURES.live()
+    got = records(live.extend(table[:100]))
+    live.extend(pl.from_arrow(table[100:120]), results=False)
+    live = ts.LiveFeatures.from_bytes(pickle.loads(pickle.dumps(live)).to_bytes())
+    got += [live.push(row) for row in records(table[120:])]
+    wanted = records(FEATURES.compute(table))
+    assert got == wanted[:100] + wanted[120:]
+
+
+def test_a_frame_keeps_its_index_and_a_row_of_it_is_a_row():
+    frame = events().set_axis(np.arange(300) * 2)
+    live = FEATURES.live()
+    pd.testing.assert_frame_equal(live.extend(frame[:-1]), FEATURES.compute(frame)[:-1])
+    assert live.push(frame.iloc[-1])["spent"] == FEATURES.compute(frame)["spent"].iloc[-1]
+
+
+def test_eval_is_compute_at_labels_and_changes_nothing():
+    table, live = pa.table(events()), FEATURES.live()
+    live.extend(table, results=False)
+    before, end = live.to_bytes(), table["t"][-1].as_py()
+    labels = [
+        {"t": end + dt.timedelta(seconds=ahead), "card": card, "bank": "a", "amount": 2.0}
+        | {"shop": "inn"}
+        for ahead, card in [(90, 0), (0, 0), (5, 99)]
+    ]
+    wanted = records(FEATURES.compute(table, at=pa.Table.from_pylist(labels)))
+    assert [live.eval(label) for label in labels] == wanted
+    assert records(live.eval(pa.Table.from_pylist(labels))) == wanted
+    assert live.to_bytes() == before
+
+
+def test_a_late_row_gets_its_own_window():
+    live = ts.Features("top = max(x, 10s)", times="t").live(lateness="5s")
+    pushed = [live.push({"t": at(t), "x": x})["top"] for t, x in [(0, 1), (8, 9), (5, 2), (9, 0)]]
+    assert pushed == [1, 9, 2, 9]
+    with pytest.raises(ValueError, match="lateness"):
+        live.push({"t": at(3), "x": 1})
+
+
+def test_the_limits_refuse_a_row_and_survive_a_snapshot():
+    live = ts.Features("n = count(1h)", times="t", by="k").live(max_ahead="1d", max_keys=1)
+    live.push({"t": at(0), "k": 1})
+    live = ts.LiveFeatures.from_bytes(live.to_bytes())
+    with pytest.raises(ValueError, match="max_ahead"):
+        live.push({"t": at(10**8), "k": 1})
+    with pytest.raises(ValueError, match="max_keys"):
+        live.extend({"t": [at(1), at(2)], "k": [1, 2]})
+    assert (live.push({"t": at(1), "k": 1}), len(live)) == ({"n": 2}, 1)
+    live.advance(at(7200))
+    assert len(live) == 0
+
+
+def test_calendar_units_take_the_zone_of_the_first_time():
+    oslo, live = ZoneInfo("Europe/Oslo"), ts.Features("n = count(1d)", times="t").live()
+    # That day has 23 hours.
+    times = [dt.datetime(2025, 3, day, 12, tzinfo=oslo) for day in (29, 30)]
+    assert [live.push({"t": time})["n"] for time in times] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "words"),
+    [
+        (lambda live: live.push({"t": START, "xx": 1.0}), ValueError, 'no column "x".*xx'),
+        (lambda live: live.push({"t": None, "x": 1.0}), ValueError, "time"),
+        (lambda live: live.push({"t": START, "x": "one"}), TypeError, "text"),
+        (lambda live: live.push([START, 1.0]), TypeError, "use a dict"),
+        (lambda live: live.extend({"t": [at(2), at(1)], "x": [1, 2]}), ValueError, "sorted"),
+        (lambda live: ts.Window.from_bytes(live.to_bytes()), ValueError, "features"),
+        (lambda _: ts.Features("m = mean(x, 3, center=true)").live(), ValueError, "future rows"),
+        (lambda _: ts.LiveFeatures(), TypeError, r"Features\.live"),
+    ],
+)
+def test_bad_input_is_named_and_changes_nothing(call, error, words):
+    live = ts.Features("total = sum(x, 1h)", times="t").live()
+    before = live.to_bytes()
+    with pytest.raises(error, match=words):
+        call(live)
+    assert live.to_bytes() == before
