@@ -76,7 +76,7 @@ CALLS = {
     "Bounds": "(start, end)",
     "Window": "(aggregate, window, *, lateness=None, **options)",
     "KeyedWindow": "(aggregate, window, *, lateness=None, max_keys=None, **options)",
-    "HoppingWindow": "(aggregate, window, *, every=None, **options)",
+    "HoppingWindow": "(aggregate, window, *, every=None, calendar=False, **options)",
     "TwoStack": "(aggregate, **options)",
     "Daba": "(aggregate, **options)",
 }

@@ -221,9 +221,11 @@ class KeyedWindow(_Saved, _native.Keyed):
 class HoppingWindow(_Saved, _native.Hopping):
     """A result `every` so many rows or so much time; by default the window's length, which tumbles.
 
-    Windows end at multiples of `every`. One that ends at a time is complete when a later row comes,
-    and is reported if it holds rows or is the first to be empty. One that ends at a row is reported
-    with that row, and its end is the number of rows so far.
+    Windows end at multiples of `every`. Months, days in a zone whose clock changes, and any
+    duration with `calendar=True` follow the local calendar, whose weeks end on Monday at 00:00.
+    A window that ends at a time is complete when a later row comes, and is reported if it holds
+    rows or is the first to be empty. One that ends at a row is reported with that row, and its end
+    is the number of rows so far.
 
     >>> import twostack as ts
     >>> sums = ts.HoppingWindow("sum", 4, every=2, min_periods=1)
@@ -240,6 +242,7 @@ class HoppingWindow(_Saved, _native.Hopping):
         window: Length | None,
         *,
         every: Length | None = None,
+        calendar: bool = False,
         **options: Unpack[LiveKeywords],
     ) -> Self:
         if every is None and window is None:
@@ -250,4 +253,4 @@ class HoppingWindow(_Saved, _native.Hopping):
             interval = _native.Definition([length(name, given)])
         except ValueError as error:
             raise ValueError(str(error).replace("window is", f"{name} is", 1)) from None
-        return cls._create(aggregate, window, options, interval)
+        return cls._create(aggregate, window, options, (interval, bool(calendar)))

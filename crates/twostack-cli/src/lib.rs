@@ -1,10 +1,12 @@
 //! The `twostack` command: rolling statistics on files and live logs.
 //!
 //! A row goes one way: `input` makes a record of it, `convert` reads its time, key and values,
-//! `engine` puts those in order and through the library's windows, and `output` writes the record
-//! with its results. `pipeline` drives them, on one thread or two, and saves the `state`.
+//! `engine` hands those to the library's stream, and `output` writes the record with its results.
+//! While rows are plentiful they go as a `batch`. `pipeline` drives them, and saves the `state`.
 
 mod args;
+mod arrow;
+mod batch;
 mod cells;
 mod convert;
 mod detect;
@@ -26,7 +28,7 @@ mod terminal;
 use std::ffi::OsString;
 use std::io::{self, Write};
 
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 
 use crate::args::Args;
 use crate::error::{Error, Fault, Result};
@@ -37,7 +39,7 @@ use crate::error::{Error, Fault, Result};
 /// It is meant to be the last thing a process does: it reads standard input on a thread that may
 /// outlive the call, and leaves its handlers of SIGINT and SIGTERM in place.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
-    match Args::try_parse_from(args) {
+    match Args::read(args) {
         Ok(args) => execute(args).unwrap_or_else(|error| {
             if error.fault != Fault::ClosedPipe {
                 error::tell(&error.message);

@@ -1,5 +1,7 @@
 //! Matching the names that a user types to the columns that a file has.
 
+use std::collections::{HashMap, VecDeque};
+
 use crate::error::{Error, Result, quoted};
 
 /// A name without the differences that people do not mean: letter case, outer spaces, and
@@ -51,4 +53,40 @@ pub fn unknown(wanted: &str, names: &[String]) -> String {
         (true, true) => format!("the columns begin {}", all.join(", ")),
     };
     format!("there is no column {}; {hint}", quoted(wanted))
+}
+
+/// The error for a result that has the name of a column.
+pub fn taken(name: &str) -> Error {
+    Error::usage(format_args!(
+        "the input already has a column {}; name the result otherwise, as in --agg NAME=...",
+        quoted(name)
+    ))
+}
+
+/// A name that only one of two lists has.
+pub enum Unpaired<'a> {
+    Lacks(&'a str),
+    Has(&'a str),
+}
+
+/// The place in `names` of each of `wanted`. Names that repeat are paired in order.
+pub fn pair<'a>(
+    wanted: &'a [String],
+    names: &'a [String],
+) -> std::result::Result<Vec<usize>, Unpaired<'a>> {
+    let (mut order, mut free) = (vec![None; wanted.len()], vec![true; names.len()]);
+    // An exact match comes before any loose one.
+    for spelling in [str::to_owned, fold] {
+        let mut places = HashMap::<String, VecDeque<usize>>::new();
+        for index in (0..names.len()).filter(|&index| free[index]) {
+            places.entry(spelling(&names[index])).or_default().push_back(index);
+        }
+        for (name, place) in wanted.iter().zip(&mut order).filter(|(_, place)| place.is_none()) {
+            *place = places.get_mut(&spelling(name)).and_then(VecDeque::pop_front);
+            place.iter().for_each(|&index| free[index] = false);
+        }
+    }
+    let order = wanted.iter().zip(order).map(|(name, place)| place.ok_or(Unpaired::Lacks(name)));
+    let order = order.collect::<std::result::Result<_, _>>()?;
+    free.iter().position(|&free| free).map_or(Ok(order), |extra| Err(Unpaired::Has(&names[extra])))
 }

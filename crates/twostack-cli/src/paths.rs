@@ -84,6 +84,9 @@ impl Place {
 
 /// Refuses missing inputs, and any file that would be written while it has another use.
 pub fn check(args: &Args) -> Result<()> {
+    if args.at.as_deref().is_some_and(is_standard) && args.files.iter().any(|it| is_standard(it)) {
+        return Err(Error::usage("--at and the input cannot both be standard input; name a file"));
+    }
     let mut written = vec![match &args.output {
         Some(path) => Place::named("--output", path),
         None => Place::standard("standard output", Handle::stdout()),
@@ -95,7 +98,7 @@ pub fn check(args: &Args) -> Result<()> {
         place.must_differ_from(&written)?;
         written.push(place);
     }
-    for path in &args.files {
+    for path in args.files.iter().chain(&args.at).chain(&args.features) {
         if is_standard(path) {
             Place::standard("standard input", Handle::stdin()).must_differ_from(&written)?;
             continue;

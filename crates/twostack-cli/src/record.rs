@@ -1,8 +1,11 @@
 //! One row of any format, as cells of text.
 
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
-use twostack::Value;
+use twostack::{Duration, Time, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -38,6 +41,27 @@ pub struct Cell {
     pub kind: Kind,
 }
 
+impl Cell {
+    /// The cell's part of the text of its record.
+    #[inline]
+    pub fn of<'a>(&self, text: &'a [u8]) -> (&'a [u8], Kind) {
+        text.get(self.start..self.end).map_or((&[], Kind::Absent), |text| (text, self.kind))
+    }
+}
+
+/// Writes a cell as a JSON value.
+pub fn write_json(text: &[u8], kind: Kind, out: &mut Vec<u8>) {
+    match kind {
+        Kind::Null | Kind::Absent => out.extend_from_slice(b"null"),
+        Kind::Plain if text.is_empty() => out.extend_from_slice(b"null"),
+        // Writing a string to memory cannot fail.
+        Kind::Plain | Kind::Text => {
+            drop(serde_json::to_writer(out, &String::from_utf8_lossy(text)))
+        }
+        Kind::Number | Kind::Float32 | Kind::Json => out.extend_from_slice(text),
+    }
+}
+
 /// The line that a record came from, where a writer of the same format can copy it.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub enum Verbatim {
@@ -57,6 +81,15 @@ pub struct Record {
     pub verbatim: Verbatim,
     /// Where the record starts in its file, from 1. In Parquet, the row.
     pub line: u64,
+    /// For Parquet, the row that has the cells which are absent here.
+    #[serde(skip)]
+    pub arrow: Option<ArrowRow>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ArrowRow {
+    pub table: Arc<RecordBatch>,
+    pub row: usize,
 }
 
 impl Record {
@@ -64,14 +97,12 @@ impl Record {
         self.text.clear();
         self.cells.clear();
         self.verbatim = Verbatim::No;
+        self.arrow = None;
     }
 
     #[inline]
     pub fn get(&self, column: usize) -> (&[u8], Kind) {
-        let found = self.cells.get(column);
-        found
-            .and_then(|cell| Some((self.text.get(cell.start..cell.end)?, cell.kind)))
-            .unwrap_or((&[], Kind::Absent))
+        self.cells.get(column).map_or((&[], Kind::Absent), |cell| cell.of(&self.text))
     }
 
     pub fn texts(&self) -> impl Iterator<Item = &[u8]> {
@@ -131,7 +162,7 @@ impl Type {
 }
 
 /// The value of a cell.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub enum Datum {
     Missing,
     Float(f64),
@@ -141,15 +172,75 @@ pub enum Datum {
     UInt(u64),
 }
 
-impl Datum {
+impl From<Datum> for Value {
     #[inline]
-    pub fn to_value(&self) -> Value {
+    fn from(datum: Datum) -> Self {
+        match datum {
+            Datum::Missing => Self::Missing,
+            Datum::Float(value) => Self::Float(value),
+            Datum::Int(value) => Self::Int(value),
+            Datum::UInt(value) => Self::UInt(value),
+            Datum::Text(text) => Self::Text(text),
+        }
+    }
+}
+
+/// The time of a row. All of a run's are of one variant.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Stamp {
+    Nanos(i128),
+    Int(i64),
+    Float(f64),
+}
+
+impl Stamp {
+    /// How long after `earlier` this is.
+    #[inline]
+    pub fn after(self, earlier: Self) -> Self {
+        match (self, earlier) {
+            (Self::Nanos(this), Self::Nanos(that)) => Self::Nanos(this - that),
+            (Self::Int(this), Self::Int(that)) => Self::Int(this.saturating_sub(that)),
+            _ => Self::Float(self.to_float() - earlier.to_float()),
+        }
+    }
+
+    /// The same, as `--lateness` takes it.
+    pub fn since(self, earlier: Self) -> String {
+        match self.after(earlier) {
+            Self::Nanos(nanos) => Duration::from_nanos(nanos).to_string(),
+            number => Time::from(number).to_string(),
+        }
+    }
+
+    /// Seconds, or the unit of `--span`.
+    pub fn to_float(self) -> f64 {
         match self {
-            Self::Missing => Value::Missing,
-            Self::Float(value) => Value::Float(*value),
-            Self::Int(value) => Value::Int(*value),
-            Self::UInt(value) => Value::UInt(*value),
-            Self::Text(text) => Value::Text(text.clone()),
+            Self::Nanos(nanos) => nanos as f64 / 1e9,
+            Self::Int(time) => time as f64,
+            Self::Float(time) => time,
+        }
+    }
+}
+
+impl From<Stamp> for Time {
+    #[inline]
+    fn from(stamp: Stamp) -> Self {
+        match stamp {
+            Stamp::Nanos(nanos) => Self::Nanos(nanos),
+            Stamp::Int(time) => Self::Int(time),
+            Stamp::Float(time) => Self::Float(time),
+        }
+    }
+}
+
+impl From<Time> for Stamp {
+    #[inline]
+    fn from(time: Time) -> Self {
+        match time {
+            Time::Nanos(nanos) => Self::Nanos(nanos),
+            Time::Int(time) => Self::Int(time),
+            Time::Float(time) => Self::Float(time),
+            _ => unreachable!("the library gives back only the kinds of time that it is given"),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! What passes between a run and the person at it: signals, progress and skipped rows.
 
 use std::io::{self, IsTerminal};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -32,11 +32,11 @@ impl Signal {
 pub struct Terminal {
     pub signal: Signal,
     on_error: OnError,
-    skipped: u64,
+    skipped: AtomicU64,
     started: Instant,
     /// The size of all inputs, if a bar is to be shown.
     total: Option<u64>,
-    bar: Option<ProgressBar>,
+    bar: OnceLock<ProgressBar>,
 }
 
 impl Terminal {
@@ -54,12 +54,19 @@ impl Terminal {
         let total = (io::stderr().is_terminal() && finite && !rows_on_screen)
             .then(|| args.files.iter().map(|path| paths::size(path)).sum());
         let (signal, on_error) = (Signal(signal), args.on_error);
-        Ok(Self { signal, on_error, skipped: 0, started: Instant::now(), total, bar: None })
+        Ok(Self {
+            signal,
+            on_error,
+            skipped: 0.into(),
+            started: Instant::now(),
+            total,
+            bar: OnceLock::new(),
+        })
     }
 
-    pub fn show_progress(&mut self, bytes_read: impl FnOnce() -> u64) {
+    pub fn show_progress(&self, bytes_read: impl FnOnce() -> u64) {
         let Some(total) = self.total.filter(|_| self.started.elapsed() > BAR_DELAY) else { return };
-        let bar = self.bar.get_or_insert_with(|| {
+        let bar = self.bar.get_or_init(|| {
             let style =
                 ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left");
             ProgressBar::new(total)
@@ -70,14 +77,14 @@ impl Terminal {
 
     /// Passes over a bad row if `--on-error` says so, and gives back any other error.
     #[cold]
-    pub fn skip(&mut self, error: Error) -> Result<()> {
+    pub fn skip(&self, error: Error) -> Result<()> {
         if error.fault != Fault::Row || self.on_error == OnError::Stop {
             return Err(error);
         }
-        self.skipped += 1;
+        let skipped = self.skipped.fetch_add(1, Ordering::Relaxed) + 1;
         let describe = || tell(format_args!("skipped {}", error.message));
-        match &self.bar {
-            _ if self.skipped > DESCRIBED => {}
+        match self.bar.get() {
+            _ if skipped > DESCRIBED => {}
             Some(bar) => bar.suspend(describe),
             None => describe(),
         }
@@ -85,10 +92,10 @@ impl Terminal {
     }
 
     pub fn close(&self) {
-        if let Some(bar) = &self.bar {
+        if let Some(bar) = self.bar.get() {
             bar.finish_and_clear();
         }
-        match self.skipped {
+        match self.skipped.load(Ordering::Relaxed) {
             0 => {}
             1 => tell("skipped 1 bad row"),
             count => tell(format_args!("skipped {count} bad rows")),

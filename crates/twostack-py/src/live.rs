@@ -395,8 +395,12 @@ fn with_ends(
 }
 
 live_class! {
-    Hopping(HoppingWindow), Py<Definition>, |statistic, definition, every| {
-        HoppingWindow::new(statistic, definition, Every::length_of(&every.get().window)?)
+    Hopping(HoppingWindow), (Py<Definition>, bool), |statistic, definition, every| {
+        let every = match (Every::length_of(&every.0.get().window)?, every.1) {
+            (Every::Duration(length), true) => Every::Calendar(length),
+            (every, _) => every,
+        };
+        HoppingWindow::new(statistic, definition, every)
     };
 
     /// Add a row and return the `(end, result)` of each window that is now complete.

@@ -11,6 +11,7 @@ pub use self::times::{DetectedTimes, TimeOptions};
 use crate::detect::{self, LookAhead, Settled};
 use crate::error::{Result, quoted, tell};
 use crate::parse::number::{self, Mark, MissingCodes};
+use crate::parse::time::Clock;
 use crate::record::{Datum, Kind, Record, Type};
 
 pub struct Options {
@@ -157,6 +158,12 @@ impl CellReader {
             self.tell_of_unused_time_of_day(record);
         }
         Ok(time)
+    }
+
+    /// The same for a time that came as one, and not as text.
+    #[inline]
+    pub fn typed_time(&mut self, clock: Option<Clock>) -> Result<i128> {
+        self.times.take(clock, &mut self.detected.times)
     }
 
     #[cold]

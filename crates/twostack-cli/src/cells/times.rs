@@ -132,6 +132,19 @@ impl Times {
         self.in_zone(text, clock, detected)
     }
 
+    /// The same for a time that needs no parsing.
+    #[inline]
+    pub fn take(&mut self, clock: Option<Clock>, detected: &mut DetectedTimes) -> Result<i128> {
+        let clock = clock.ok_or_else(|| self.not_a_time(b""))?;
+        if !CALENDAR.contains(&clock.nanos) {
+            return Err(Error::row("the time is outside the years 0 to 9999; correct it"));
+        }
+        // A refusal changes nothing, and only it needs the time's text.
+        self.in_zone(b"", clock, detected).or_else(|_| {
+            self.in_zone(time::format(clock.nanos, clock.zoned).as_bytes(), clock, detected)
+        })
+    }
+
     fn by_pattern(
         &self,
         text: &[u8],

@@ -1,46 +1,24 @@
 //! From the text of a record to its time, key and values.
 
+mod arrow;
 pub mod keys;
+pub mod scan;
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
 
-use arrow_schema::DataType;
-use serde::{Deserialize, Serialize};
-use twostack::Value;
+use arrow_schema::{DataType, SchemaRef};
+use twostack::{TimeUnit, Value};
 
+use crate::arrow::{spell, tick, value_type};
+use crate::batch::Item;
 use crate::cells::{CellReader, DetectedFormat};
 use crate::detect::LookAhead;
-use crate::engine::Stamp;
 use crate::error::{Error, Result, quoted, tell};
 use crate::input::Input;
-use crate::job::{Job, Read};
+use crate::job::{Job, Read, Slot};
 use crate::names;
 use crate::parse::number::{self, Mark};
-use crate::parse::time;
-use crate::record::{Datum, Format, Kind, Layout, Record, Type};
-
-/// A row on its way through.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Item {
-    pub file: Arc<str>,
-    pub record: Record,
-    pub time: Option<Stamp>,
-    /// The `--by` cells, encoded so that keys sort as their text does.
-    pub key: Vec<u8>,
-    /// One for each slot of the job.
-    pub values: Vec<Datum>,
-}
-
-impl Item {
-    /// Takes the name of the file from `other`.
-    #[inline]
-    pub fn share_file(&mut self, other: &Self) {
-        if !Arc::ptr_eq(&self.file, &other.file) {
-            self.file = other.file.clone();
-        }
-    }
-}
+use crate::record::{ArrowRow, Format, Kind, Layout, Record, Stamp, Type};
 
 pub struct Converter<'a> {
     job: &'a Job,
@@ -50,10 +28,19 @@ pub struct Converter<'a> {
     pub time: Option<usize>,
     pub keys: Vec<(usize, Option<Type>)>,
     slots: Vec<(Option<usize>, Read)>,
+    /// The type of each slot's values.
+    pub kinds: Vec<twostack::Type>,
+    /// The Parquet type of the first slot that holds times, whose zone the results share.
+    pub instants: Option<DataType>,
+    /// For the file at hand, whether the time and each slot come straight from Parquet's arrays,
+    /// and the columns that are needed as text.
+    has_typed_time: bool,
+    is_typed: Vec<bool>,
+    spelled: Vec<usize>,
     /// The columns whose type is known, and the type.
     pub typed: Vec<(usize, Type)>,
-    /// The output format, if it has types that cells must be rewritten for.
-    retypes_for: Option<Format>,
+    /// Whether the output format has types, which those cells must be rewritten for.
+    retypes: bool,
     lookalikes: keys::Lookalikes,
     /// The zone in the type of the time column of the file at hand.
     column_zone: Option<String>,
@@ -62,7 +49,12 @@ pub struct Converter<'a> {
 }
 
 impl<'a> Converter<'a> {
-    pub fn new(job: &'a Job, layout: &Layout, detected: Option<DetectedFormat>) -> Result<Self> {
+    pub fn new(
+        job: &'a Job,
+        layout: &Layout,
+        schema: Option<&SchemaRef>,
+        detected: Option<DetectedFormat>,
+    ) -> Result<Self> {
         let find = |name: &String| names::find(name, &layout.names);
         let is_json = layout.format == Format::Jsonl;
         let only = (layout.names.len() == 1 && !is_json).then_some(0);
@@ -76,6 +68,21 @@ impl<'a> Converter<'a> {
             }
             slots.push((column, slot.read));
         }
+        let own =
+            |column: Option<usize>| Some(value_type(schema?.fields().get(column?)?.data_type()));
+        let kind = |(slot, &(column, _)): (&Slot, &(_, _))| kind(job, slot, own(column));
+        let kinds: Vec<_> = job.slots.iter().zip(&slots).map(kind).collect();
+        for ((_, read), kind) in slots.iter_mut().zip(&kinds) {
+            // A Parquet column of its own type is read so, even where it has to go by its text.
+            *read = match (*read, kind) {
+                (Read::As(_), twostack::Type::Text) => Read::As(Type::Text),
+                (Read::As(_), twostack::Type::Int | twostack::Type::UInt) => Read::As(Type::Int),
+                (read, _) => read,
+            };
+        }
+        let instants = kinds.iter().position(|kind| matches!(kind, twostack::Type::Instant(_)));
+        let instants =
+            instants.filter(|&slot| slots[slot].1 != Read::Time || job.args.tz.is_none());
         let key = |name: &String| Ok((find(name)?, job.stated_type(Some(name))));
         let keys: Vec<_> = job.args.by.iter().map(key).collect::<Result<_>>()?;
         let clues = job.clues();
@@ -123,9 +130,17 @@ impl<'a> Converter<'a> {
             names: layout.names.clone(),
             time,
             keys,
+            instants: instants
+                .and_then(|slot| own(slots[slot].0))
+                .filter(|it| it.is_temporal())
+                .cloned(),
+            has_typed_time: false,
+            is_typed: vec![false; slots.len()],
+            spelled: Vec::new(),
             slots,
+            kinds,
             typed,
-            retypes_for: has_types.then_some(to),
+            retypes: has_types,
             lookalikes: keys::Lookalikes::default(),
             column_zone: None,
             paths: Vec::new(),
@@ -134,7 +149,7 @@ impl<'a> Converter<'a> {
 
     /// Learns what the first rows of a file can teach.
     pub fn open(&mut self, input: &mut Input, resumed: bool) -> Result<()> {
-        self.column_zone = self.time.and_then(|time| zone_of_column(&self.names[time], input));
+        self.adopt(input.schema());
         self.cells.open(input, resumed)?;
         if self.cells.detected.unseen.is_empty() {
             return Ok(());
@@ -157,6 +172,36 @@ impl<'a> Converter<'a> {
         Ok(())
     }
 
+    /// Decides which values of a file can be taken as they are, given its Parquet types.
+    fn adopt(&mut self, schema: Option<&SchemaRef>) {
+        let own =
+            |column: Option<usize>| Some(value_type(schema?.fields().get(column?)?.data_type()));
+        let time = own(self.time).filter(|_| self.job.args.span.is_empty());
+        self.has_typed_time = time.and_then(tick).is_some();
+        self.column_zone = if let Some(DataType::Timestamp(_, zone)) = time {
+            zone.as_deref().map(Into::into)
+        } else {
+            None
+        };
+        let is_typed = |(&(column, read), &kind): (&(_, _), &twostack::Type)| {
+            // The codes of `--missing` are matched against a number's text.
+            let has_codes = !self.job.args.missing.is_empty() && kind.unit().is_none();
+            matches!(read, Read::As(_))
+                && !has_codes
+                && own(column).is_some_and(|it| arrow::reads_as(it, kind))
+        };
+        self.is_typed = self.slots.iter().zip(&self.kinds).map(is_typed).collect();
+        let slots = self
+            .slots
+            .iter()
+            .zip(&self.is_typed)
+            .filter(|(slot, typed)| !**typed && slot.1 != Read::Time);
+        let times = self.cells.time_columns().iter().copied().filter(|_| !self.has_typed_time);
+        let others = self.keys.iter().map(|key| key.0).chain(self.typed.iter().map(|it| it.0));
+        let spelled = slots.filter_map(|(slot, _)| slot.0).chain(times).chain(others);
+        self.spelled = spelled.filter(|_| schema.is_some()).collect();
+    }
+
     /// Fails if some wanted field has been in no line of JSON.
     pub fn check_all_seen(&self) -> Result<()> {
         match self.cells.detected.unseen.first().and_then(|&column| self.names.get(column)) {
@@ -170,6 +215,7 @@ impl<'a> Converter<'a> {
     /// Fills in the time, key and values of `item` from its record.
     #[inline]
     pub fn convert(&mut self, item: &mut Item, input: &mut Input) -> Result<()> {
+        self.spelled.iter().for_each(|&column| spell::into_record(&mut item.record, column));
         let record = &item.record;
         if !self.cells.detected.unseen.is_empty() {
             self.cells.detected.unseen.retain(|&column| record.get(column).1 == Kind::Absent);
@@ -186,9 +232,17 @@ impl<'a> Converter<'a> {
         self.lookalikes.watch(&item.key);
         item.values.clear();
         for index in 0..self.slots.len() {
-            item.values.push(match self.slots[index] {
-                (Some(column), read) => self.datum(record, column, read, input)?,
-                (None, _) => Datum::Float(1.0),
+            item.values.push(match (self.slots[index], &record.arrow) {
+                ((Some(column), _), Some(ArrowRow { table, row })) if self.is_typed[index] => {
+                    match arrow::value(table.column(column), *row, self.kinds[index]) {
+                        nan if !self.job.keeps_nan && nan.to_f64().is_some_and(f64::is_nan) => {
+                            Value::Missing
+                        }
+                        value => value,
+                    }
+                }
+                ((Some(column), read), _) => self.datum(record, column, read, input)?,
+                ((None, _), _) => Value::Float(1.0),
             });
         }
         if self.job.takes_zone {
@@ -199,8 +253,11 @@ impl<'a> Converter<'a> {
         // Last, so that a bad row, which a later run may read again, leaves no trace.
         if let Some(Stamp::Nanos(time)) = &mut item.time {
             *time = self.cells.settle(*time, &item.key);
+            let of_time =
+                item.values.iter_mut().zip(&self.slots).filter(|(_, slot)| slot.1 == Read::Time);
+            of_time.for_each(|(value, _)| *value = Value::Instant(*time));
         }
-        self.retypes_for.map_or(Ok(()), |format| self.retype(item, format, input))
+        if self.retypes { self.retype(&mut item.record, input) } else { Ok(()) }
     }
 
     #[cold]
@@ -215,12 +272,18 @@ impl<'a> Converter<'a> {
     #[inline]
     fn stamp(&mut self, record: &Record, input: &mut Input) -> Result<Stamp> {
         let stamp = match self.time.filter(|_| !self.job.args.span.is_empty()) {
-            None => self.cells.time(record, input).map(Stamp::Nanos),
+            None => match (&record.arrow, self.time) {
+                (Some(ArrowRow { table, row }), Some(column)) if self.has_typed_time => {
+                    self.cells.typed_time(arrow::clock(table.column(column), *row))
+                }
+                _ => self.cells.time(record, input),
+            }
+            .map(Stamp::Nanos),
             Some(column) => {
                 let stated = self.job.stated_type(self.job.args.time.as_deref());
                 match self.datum(record, column, Read::As(stated.unwrap_or(Type::Float)), input)? {
-                    Datum::Int(time) => Ok(Stamp::Int(time)),
-                    Datum::Float(time) if time.abs() < 2_f64.powi(53) => {
+                    Value::Int(time) => Ok(Stamp::Int(time)),
+                    Value::Float(time) if time.abs() < 2_f64.powi(53) => {
                         Ok(Stamp::Float(time + 0.0))
                     }
                     _ => Err(Error::row(format_args!(
@@ -241,18 +304,22 @@ impl<'a> Converter<'a> {
         column: usize,
         read: Read,
         input: &mut Input,
-    ) -> Result<Datum> {
+    ) -> Result<Value> {
         let label = match read {
             Read::As(kind) => {
                 let datum = self.cells.value(record, column, kind, input);
-                return datum.map_err(|error| self.locate(error, record, &[column], input));
+                return datum
+                    .map(Value::from)
+                    .map_err(|error| self.locate(error, record, &[column], input));
             }
+            // It is filled in once the time is settled.
+            Read::Time => None,
             Read::Label | Read::Presence => self.cells.label(record, column),
         };
         Ok(match (label, read) {
-            (None, _) => Datum::Missing,
-            (Some(_), Read::Presence) => Datum::Float(1.0),
-            (Some(text), _) => Datum::Text(String::from_utf8_lossy(text).into()),
+            (None, _) => Value::Missing,
+            (Some(_), Read::Presence) => Value::Float(1.0),
+            (Some(text), _) => Value::Text(String::from_utf8_lossy(text).into()),
         })
     }
 
@@ -268,8 +335,8 @@ impl<'a> Converter<'a> {
         if let Some(stated @ (Type::Int | Type::Float)) = stated {
             let value = match self.datum(record, column, Read::As(stated), input)? {
                 // -0 and 0 are one key.
-                Datum::Float(value) => Value::Float(value + 0.0),
-                other => other.to_value(),
+                Value::Float(value) => Value::Float(value + 0.0),
+                other => other,
             };
             kind = number::write_value(&value, &mut number);
             text = &number;
@@ -279,38 +346,35 @@ impl<'a> Converter<'a> {
     }
 
     /// Rewrites the cells whose type is known, for an output format that has types.
-    fn retype(&mut self, item: &mut Item, format: Format, input: &mut Input) -> Result<()> {
+    fn retype(&mut self, record: &mut Record, input: &mut Input) -> Result<()> {
         for index in 0..self.typed.len() {
             let (column, kind) = self.typed[index];
-            let value = self.datum(&item.record, column, Read::As(kind), input)?.to_value();
+            let value = self.datum(record, column, Read::As(kind), input)?;
+            let (text, cell) = record.get(column);
             let as_written = self.cells.detected.mark() != Some(Mark::Comma)
                 && matches!(value, Value::Float(_))
-                && number::is_json(item.record.get(column).0);
+                && cell != Kind::Float32
+                && number::is_json(text);
             if as_written {
-                item.record.cells[column].kind = Kind::Number;
+                record.cells[column].kind = Kind::Number;
             } else {
-                item.record.push_with(|out| number::write_value(&value, out));
-                item.record.move_last_to(column);
+                record.push_with(|out| number::write_value(&value, out));
+                record.move_last_to(column);
             }
-        }
-        if let (Format::Parquet, Some(column), Some(Stamp::Nanos(nanos))) =
-            (format, self.time, item.time)
-            && input.layout().is_some_and(|layout| layout.format != Format::Parquet)
-        {
-            item.record
-                .push(time::format(nanos, self.cells.detected.zoned()).as_bytes(), Kind::Text);
-            item.record.move_last_to(column);
         }
         Ok(())
     }
 }
 
-/// The zone in the type of a Parquet column.
-fn zone_of_column(name: &str, input: &Input) -> Option<String> {
-    let fields = input.schema()?.fields();
-    let names: Vec<String> = fields.iter().map(|field| field.name().clone()).collect();
-    match fields.get(*names::matches(name, &names).first()?)?.data_type() {
-        DataType::Timestamp(_, zone) => zone.as_deref().map(str::to_owned),
-        _ => None,
+/// The type of a slot's values. `own` is the Parquet type of its column.
+fn kind(job: &Job, slot: &Slot, own: Option<&DataType>) -> twostack::Type {
+    use twostack::Type::{Float, Instant, Int, Text};
+    let keeps_own = slot.is_of_formula() && job.stated_type(slot.column.as_deref()).is_none();
+    match (slot.read, own.and_then(arrow::own_type).filter(|_| keeps_own)) {
+        (Read::Time, Some(own @ Instant(_))) | (Read::As(Type::Float), Some(own)) => own,
+        (Read::Time, _) => Instant(TimeUnit::Nanoseconds),
+        (Read::As(Type::Int), _) => Int,
+        (Read::As(Type::Text) | Read::Label, _) => Text,
+        (Read::As(Type::Float) | Read::Presence, _) => Float,
     }
 }

@@ -1,266 +1,307 @@
-//! Rows in order, through the library's windows, to the sink.
+//! The way of rows through the library: into order, through the windows, and out with results.
 
-mod hopping;
-mod reorder;
-mod rolling;
+pub mod collect;
+mod disorder;
+pub mod feed;
+pub mod stored;
+mod survey;
+mod windows;
 
-use serde::{Deserialize, Serialize};
-use twostack::live::Row;
-use twostack::{Duration, ErrorKind, Time};
+use std::mem;
 
-use self::hopping::Hopping;
-use self::reorder::Reorder;
-use self::rolling::Rolling;
-use crate::convert::Item;
-use crate::error::{Error, Fault, Result, quoted};
-use crate::job::{Job, Outcome};
-use crate::output::Sink;
+use twostack::live::Reorder;
+use twostack::{Duration, Length, Time};
 
-/// The time of a row. All of a run's are of one variant.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
-pub enum Stamp {
-    Nanos(i128),
-    Int(i64),
-    Float(f64),
+use self::collect::{Collector, Spill};
+use self::disorder::Disorder;
+use self::feed::Feed;
+use self::stored::{Saved, v2};
+pub use self::windows::unusable_zone;
+use self::windows::{Failure, Windows};
+use crate::batch::{Batch, Item};
+use crate::error::{Error, Fault, Result};
+use crate::job::Job;
+use crate::record::{Format, Stamp};
+use crate::terminal::Terminal;
+
+pub struct Engine<'job> {
+    job: &'job Job,
+    terminal: &'job Terminal,
+    /// The rows that `--lateness` holds.
+    reorder: Reorder<Item>,
+    /// Whether rows wait there, which those of an earlier run do even without the flag.
+    reorders: bool,
+    /// All rows under `--sort`, and otherwise those that `reorder` has just let go.
+    waiting: Batch,
+    /// Items whose memory can be used again.
+    spare: Vec<Item>,
+    windows: Windows<'job>,
+    disorder: Disorder<'job>,
+    pub collector: Collector,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub enum Lateness {
-    Nanos(i128),
-    /// In the unit of `--span`.
-    Number(f64),
+/// Refuses a job whose windows cannot be run, before any input is read.
+pub fn check(job: &Job) -> Result<()> {
+    Windows::new(job, Feed::new(job, &[]), Vec::new()).map(drop)
 }
 
-impl Stamp {
-    fn to_time(self) -> Time {
-        match self {
-            Self::Nanos(nanos) => Time::Nanos(nanos),
-            Self::Int(time) => Time::Int(time),
-            Self::Float(time) => Time::Float(time),
-        }
-    }
-
-    /// How long after `earlier` this is, as `--lateness` takes it.
-    fn since(self, earlier: Self) -> String {
-        match (self, earlier) {
-            (Self::Nanos(this), Self::Nanos(that)) => Duration::from_nanos(this - that).to_string(),
-            (Self::Int(this), Self::Int(that)) => this.abs_diff(that).to_string(),
-            _ => (self.to_float() - earlier.to_float()).to_string(),
-        }
-    }
-
-    /// Seconds, or the unit of `--span`.
-    pub fn to_float(self) -> f64 {
-        match self {
-            Self::Nanos(nanos) => nanos as f64 / 1e9,
-            Self::Int(time) => time as f64,
-            Self::Float(time) => time,
-        }
-    }
-}
-
-enum Windows {
-    Rolling(Rolling),
-    Hopping(Hopping),
-}
-
-/// What a state file keeps of the engine.
-#[derive(Serialize, Deserialize)]
-pub struct Saved {
-    reorder: Reorder,
-    windows: SavedWindows,
-    position: u64,
-}
-
-impl Saved {
-    /// The latest time of any row, in nanoseconds.
-    pub fn newest(&self) -> Option<i128> {
-        if let Some(Stamp::Nanos(nanos)) = self.reorder.newest { Some(nanos) } else { None }
-    }
-
-    pub fn holds_rows(&self) -> bool {
-        !self.reorder.is_empty()
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-enum SavedWindows {
-    Rolling(Vec<Vec<u8>>),
-    Hopping(hopping::Saved),
-}
-
-pub struct Engine<'a> {
-    job: &'a Job,
-    reorder: Reorder,
-    windows: Windows,
-    /// The results in the order that their windows take a row. The shortest window of time is
-    /// first: it is the strictest about order, so it refuses a row before any other has changed.
-    order: Vec<usize>,
-    /// The position of the next row that the windows take, among those of all keys.
-    position: u64,
-}
-
-impl<'a> Engine<'a> {
-    pub fn new(job: &'a Job) -> Result<Self> {
-        let windows = match job.every {
-            None => Rolling::new(job).map(Windows::Rolling),
-            Some(every) => Hopping::new(job, every).map(Windows::Hopping),
+impl<'job> Engine<'job> {
+    /// `keys` are the columns of `--by`, and `format` is the input's.
+    pub fn new(
+        job: &'job Job,
+        terminal: &'job Terminal,
+        feed: Feed,
+        keys: Vec<usize>,
+        format: Format,
+    ) -> Result<Self> {
+        let none = match job.args.span[..] {
+            [] => Length::Duration(Duration::default()),
+            _ => Length::Span(0.0),
         };
-        let mut order: Vec<usize> = (0..job.results.len()).collect();
-        order.sort_by(|&a, &b| job.results[a].reach.total_cmp(&job.results[b].reach));
+        let mut reorder = Reorder::new(job.lateness.unwrap_or(none));
+        if let Some(limit) = job.max_ahead.filter(|_| job.lateness.is_some()) {
+            reorder = reorder.and_then(|reorder| reorder.max_ahead(limit));
+        }
         Ok(Self {
             job,
-            reorder: Reorder::default(),
-            windows: windows.map_err(Error::usage)?,
-            order,
-            position: job.args.first_row.unwrap_or(0),
+            terminal,
+            reorder: reorder.map_err(Error::usage)?,
+            reorders: job.lateness.is_some(),
+            waiting: Batch::default(),
+            spare: Vec::new(),
+            windows: Windows::new(job, feed, keys)?,
+            disorder: Disorder::new(job, terminal.signal.clone(), format),
+            collector: Collector::new(job),
         })
     }
 
     pub fn save(&self) -> Saved {
-        let windows = match &self.windows {
-            Windows::Rolling(rolling) => SavedWindows::Rolling(rolling.save()),
-            Windows::Hopping(hopping) => SavedWindows::Hopping(hopping.save()),
-        };
-        Saved { reorder: self.reorder.clone(), windows, position: self.position }
+        let (windows, keys) = self.windows.save();
+        Saved::V2(v2::Saved {
+            latest: self.latest().map(Into::into),
+            reorder: self.reorder.to_bytes(),
+            held: self.reorder.iter().map(Into::into).collect(),
+            windows,
+            keys,
+        })
     }
 
-    pub fn restore(&mut self, saved: Saved) -> Result<()> {
-        (self.reorder, self.position) = (saved.reorder, saved.position);
-        let restored = match (&mut self.windows, saved.windows) {
-            (Windows::Rolling(rolling), SavedWindows::Rolling(saved)) => {
-                rolling.restore(&saved, self.job)
+    pub fn restore(mut self, saved: Saved) -> Result<Self> {
+        let stamp = |time: Option<stored::Stamp>| time.map(Stamp::from);
+        let (reorder, windows, latest) = match saved {
+            Saved::V1(saved) => {
+                let (latest, released) =
+                    (stamp(saved.reorder.newest), stamp(saved.reorder.released));
+                let rows = saved.reorder.rows.into_values().map(Item::from);
+                let rows = rows.filter_map(|item| Some((item.time?.into(), item)));
+                let reorder =
+                    self.reorder.resume_at(latest.map(Time::from), released.map(Time::from), rows);
+                (reorder, self.windows.restore_v1(saved.windows, saved.position), latest)
             }
-            (Windows::Hopping(hopping), SavedWindows::Hopping(saved)) => hopping.restore(saved),
-            _ => return Err(Error::usage("it holds another kind of window")),
+            Saved::V2(saved) => (
+                self.reorder.resume(&saved.reorder, saved.held.into_iter().map(Item::from)),
+                self.windows.restore(&saved.windows, saved.keys),
+                stamp(saved.latest),
+            ),
         };
-        restored.map_err(Error::usage)
+        (self.reorder, self.windows) = (reorder.map_err(Error::usage)?, windows?);
+        self.reorders |= !self.reorder.is_empty();
+        self.disorder.latest = latest;
+        Ok(self)
     }
 
     /// Takes the zone that the times name as that of calendar units.
     pub fn default_tz(&mut self, zone: Option<&str>) -> Result<()> {
-        let Some(zone) = zone else { return Ok(()) };
-        let adopted = match &mut self.windows {
-            Windows::Rolling(rolling) => rolling.default_tz(zone),
-            Windows::Hopping(hopping) => hopping.default_tz(zone),
-        };
-        // A state with this zone in it could never be continued.
-        adopted.map_err(|error| {
-            let zone = quoted(zone);
-            Error::new(
-                Fault::Broken,
-                format_args!(
-                    "the times are in the zone {zone}, unless --tz names another: {error}"
-                ),
-            )
-        })
+        zone.map_or(Ok(()), |zone| self.windows.default_tz(zone))
     }
 
     /// The latest time of any row so far.
-    pub fn newest(&self) -> Option<Stamp> {
-        self.reorder.newest
+    pub fn latest(&self) -> Option<Stamp> {
+        self.disorder.latest
     }
 
-    /// Whether rows wait in [`Self::hold`] before they reach the windows.
-    #[inline]
-    pub fn reorders(&self) -> bool {
-        self.job.lateness.is_some() || !self.reorder.is_empty()
-    }
-
+    /// How many rows `--lateness` holds.
     pub fn held(&self) -> usize {
         self.reorder.len()
     }
 
-    /// Keeps a row until no earlier one can come.
-    pub fn hold(&mut self, item: &Item) -> Result<()> {
-        if let Windows::Hopping(hopping) = &self.windows {
-            hopping.check_time(item.time, self.job.lateness)?;
-        }
-        self.reorder.hold(item, self.job.lateness)
-    }
-
-    /// The latest time that is safe to pass on if the stream has reached `now`.
-    pub fn horizon(&self, now: Stamp) -> Stamp {
-        reorder::horizon(now, self.job.lateness)
-    }
-
-    /// The next held row up to `horizon` or, for None, of any time.
-    pub fn release(&mut self, horizon: Option<Stamp>) -> Option<Item> {
-        self.reorder.release(horizon)
-    }
-
-    /// Puts a row in the windows, and writes what results from it.
+    /// Takes one row. A refusal of it leaves everything as it was. The results are gathered until
+    /// they fill a batch, or until [`Self::flush`].
     #[inline]
-    pub fn push(&mut self, item: &Item, keys: &[usize], sink: &mut Sink) -> Result<()> {
-        let position = self.position;
-        let pushed = match &mut self.windows {
-            Windows::Rolling(rolling) => rolling.push(item, position, self.job, &self.order, sink),
-            Windows::Hopping(hopping) => {
-                hopping.push(item, position, keys, self.job, &self.order, sink)
+    pub fn push(&mut self, item: &Item, spill: Spill) -> Result<()> {
+        if self.job.args.sort {
+            self.waiting.push(item);
+            Ok(())
+        } else if self.reorders {
+            let mut copy = self.spare.pop().unwrap_or_default();
+            copy.copy_from(item);
+            self.hold(copy)?;
+            self.release(self.reorder.latest(), spill)
+        } else {
+            self.compute_row(item, spill)
+        }
+    }
+
+    /// Takes the rows of a batch, and leaves in it the last of the rows to write, even on failure.
+    /// Any before those go to `spill`.
+    pub fn take(&mut self, batch: &mut Batch, spill: Spill) -> Result<()> {
+        if self.job.args.sort {
+            self.waiting.append(batch);
+            return Ok(());
+        }
+        if !self.reorders {
+            return self.compute(batch, spill);
+        }
+        let held = (0..batch.len()).try_for_each(|row| {
+            let mut item = self.spare.pop().unwrap_or_default();
+            batch.read(row, &mut item);
+            self.hold(item).or_else(|error| self.terminal.skip(error))?;
+            while let Some(item) = self.reorder.pop() {
+                self.waiting.push(&item);
+                self.spare.push(item);
             }
+            Ok(())
+        });
+        batch.clear();
+        mem::swap(batch, &mut self.waiting);
+        self.compute(batch, spill).map_err(past_the_read_position).and(held)
+    }
+
+    fn hold(&mut self, item: Item) -> Result<()> {
+        let Some(time) = item.time else { return Err(Error::row("the row has no time")) };
+        let (file, line) = (item.file.clone(), item.record.line);
+        let is_in_time =
+            self.reorder.latest().is_none_or(|it| time >= self.reorder.horizon(it).into());
+        let refusal = match self.windows.closed_interval(time).filter(|_| is_in_time) {
+            Some(end) => self.disorder.closed_interval(time, end),
+            None => match self.reorder.push(time.into(), item) {
+                Ok(()) => {
+                    self.disorder.see(time, (&file, line));
+                    self.disorder.latest = self.reorder.latest().map(Stamp::from);
+                    return Ok(());
+                }
+                Err(error) => self.disorder.explain(&error, Some(time), self.reorder.released()),
+            },
         };
-        self.position += u64::from(pushed.is_ok());
-        match (pushed, item.time, self.reorder.newest) {
-            (Ok(()), time, newest) if time > newest => self.reorder.newest = time,
-            (Err(error), Some(time), Some(newest))
-                if error.fault == Fault::Row && time < newest =>
-            {
-                // The library's way out is for one key, and `--lateness` counts across all.
-                let cause = error.message.split(';').next().unwrap_or_default();
-                return Err(Error::row(format_args!(
-                    "{cause}; sort the rows by time, or --lateness {} would take this one",
-                    newest.since(time)
-                )));
+        Err(self.disorder.locate(refusal, &file, line))
+    }
+
+    /// Passes on the held rows that nothing can come before once the stream has reached `now`, and
+    /// then the time itself.
+    fn release(&mut self, now: Option<Time>, spill: Spill) -> Result<()> {
+        let Some(horizon) = now.map(|now| self.reorder.horizon(now)) else { return Ok(()) };
+        while let Some(item) = self.reorder.pop_until(Some(horizon)) {
+            self.compute_held(item, spill)?;
+        }
+        self.windows.advance(horizon, &mut self.collector, spill)
+    }
+
+    fn compute_held(&mut self, item: Item, spill: Spill) -> Result<()> {
+        let computed = self.compute_row(&item, spill).or_else(|error| self.terminal.skip(error));
+        self.spare.push(item);
+        computed.map_err(past_the_read_position)
+    }
+
+    /// Puts a batch of rows in the windows: all at once if it can, and otherwise one at a time,
+    /// which finds the rows that are refused.
+    fn compute(&mut self, batch: &mut Batch, spill: Spill) -> Result<()> {
+        // A refused batch that lies beyond `--max-ahead` would count twice towards moving the clock.
+        let is_near = |limit: Duration| match (batch.is_empty(), self.latest()) {
+            (false, Some(latest)) => batch.time(0).is_some_and(|first| {
+                Some(first.after(latest).to_float().abs())
+                    <= limit.fixed_nanos().map(|it| it as f64 / 1e9)
+            }),
+            _ => false,
+        };
+        let at_once = self.reorders || self.job.max_ahead.is_none_or(is_near);
+        if let Some(results) = at_once.then(|| self.windows.extend(batch)).flatten() {
+            if !self.reorders {
+                (0..batch.len()).for_each(|row| {
+                    self.disorder.take(batch.time(row), batch.key(row), batch.origin(row))
+                });
             }
-            (pushed, ..) => pushed?,
+            self.collector.flush(spill)?;
+            self.collector.select(batch, results);
+            return Ok(());
         }
-        Ok(())
+        let mut item = self.spare.pop().unwrap_or_default();
+        let computed = (0..batch.len()).try_for_each(|row| {
+            batch.read(row, &mut item);
+            self.compute_row(&item, spill).or_else(|error| self.terminal.skip(error))
+        });
+        self.spare.push(item);
+        let now = self.reorder.latest().filter(|_| self.reorders);
+        let computed = computed.and_then(|()| self.release(now, spill));
+        self.collector.hand_over(batch);
+        computed
     }
 
-    /// Writes the intervals of `--every` that end before `horizon`.
-    pub fn pass(&mut self, horizon: Stamp, sink: &mut Sink) -> Result<()> {
-        match (&mut self.windows, horizon) {
-            (Windows::Hopping(hopping), Stamp::Nanos(nanos)) => hopping.complete(nanos - 1, sink),
-            _ => Ok(()),
-        }
+    #[inline]
+    fn compute_row(&mut self, item: &Item, spill: Spill) -> Result<()> {
+        let error = match self.windows.push(item, &mut self.collector, spill) {
+            Ok(()) if self.reorders => return Ok(()),
+            Ok(()) => {
+                self.disorder.take(item.time, &item.key, (&item.file, item.record.line));
+                self.disorder.latest = self.windows.clock().or(self.disorder.latest);
+                return Ok(());
+            }
+            Err(Failure::Output(error)) => return Err(error),
+            Err(Failure::Library(error)) => error,
+        };
+        let closed = item.time.filter(|&time| Some(time) >= self.latest());
+        let refusal =
+            match closed.and_then(|time| Some((time, self.windows.closed_interval(time)?))) {
+                Some((time, end)) => self.disorder.closed_interval(time, end),
+                None => self.disorder.explain(&error, item.time, None),
+            };
+        Err(self.disorder.locate(refusal, &item.file, item.record.line))
     }
 
-    /// Writes the intervals of `--every` that the rows so far still count in.
-    pub fn drain(&mut self, sink: &mut Sink) -> Result<()> {
-        match &mut self.windows {
-            Windows::Hopping(hopping) => hopping.complete(i128::MAX, sink),
-            Windows::Rolling(_) => Ok(()),
+    /// Lets the intervals of `--every` pass while the input is quiet and the time is `now`.
+    pub fn tick(&mut self, now: i128, spill: Spill) -> Result<()> {
+        self.release(Some(Time::Nanos(now)), spill)
+    }
+
+    /// Hands on the results that have been gathered. If the input is `quiet`, those of windows that
+    /// look ahead are first brought up to date.
+    pub fn flush(&mut self, quiet: bool, spill: Spill) -> Result<()> {
+        if quiet {
+            self.windows.settle(&mut self.collector, spill)?;
         }
+        self.collector.flush(spill)
+    }
+
+    /// Writes the rows that are held. If the input is `complete`, so are all windows.
+    pub fn finish(&mut self, complete: bool, spill: Spill) -> Result<()> {
+        while let Some(item) = self.reorder.pop_until(None) {
+            self.compute_held(item, spill)?;
+        }
+        if !complete {
+            return Ok(());
+        }
+        let (all, mut batch, mut item) =
+            (mem::take(&mut self.waiting), Batch::default(), Item::default());
+        let order = all.order_by_time();
+        for (index, &row) in order.iter().enumerate() {
+            all.read(row, &mut item);
+            batch.push(&item);
+            if batch.is_full() || index + 1 == order.len() {
+                let computed = self.compute(&mut batch, spill);
+                spill(&batch).and(computed)?;
+                batch.clear();
+                if let Some(time) = item.time.filter(|_| self.job.uses_times) {
+                    self.windows.advance(time.into(), &mut self.collector, spill)?;
+                }
+            }
+        }
+        self.windows.finish(&mut self.collector, spill)
     }
 }
 
-#[inline]
-fn row(item: &Item, position: u64, outcome: &Outcome) -> Row {
-    let value =
-        |slot: usize| item.values.get(slot).map_or(twostack::Value::Missing, |it| it.to_value());
-    let mut row = Row::new(value(outcome.inputs.0)).numbered(position);
-    if let Some(other) = outcome.inputs.1 {
-        row = row.other(value(other));
+/// A failure at a row that was held, and so cannot be read again.
+fn past_the_read_position(error: Error) -> Error {
+    match error.fault {
+        Fault::ClosedPipe => error,
+        _ => Error { fault: Fault::Broken, ..error },
     }
-    match item.time {
-        Some(time) => row.at(time.to_time()),
-        None => row,
-    }
-}
-
-/// A window's refusal of a row that `taken` other windows already hold.
-#[cold]
-fn refusal(error: &twostack::Error, outcome: &Outcome, taken: usize) -> Error {
-    let fault = match error.kind() {
-        _ if taken > 0 => Fault::Broken,
-        ErrorKind::Value => Fault::Row,
-        _ => Fault::Input,
-    };
-    Error::new(fault, format_args!("{}: {error}", outcome.name))
-}
-
-fn too_many_keys(most: usize, taken: usize) -> Error {
-    let message = "keys are live at once; check --by, or raise the limit with --max-keys";
-    let fault = if taken > 0 { Fault::Broken } else { Fault::Input };
-    Error::new(fault, format_args!("more than {most} {message}"))
 }

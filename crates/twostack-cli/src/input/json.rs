@@ -202,7 +202,7 @@ impl Fields {
         }
         for (Key(key), value) in &object.0 {
             if self.added.iter().any(|name| name == key) {
-                return Err(name_taken(key));
+                return Err(names::taken(key));
             }
             if let Some(&column) = self.table.get(&**key) {
                 push_value(record, value.get().as_bytes())?;
@@ -223,11 +223,4 @@ impl Fields {
         }
         Ok(())
     }
-}
-
-pub fn name_taken(name: &str) -> Error {
-    Error::usage(format_args!(
-        "the input already has a column {}; name the result otherwise, with --agg NAME=...",
-        quoted(name)
-    ))
 }

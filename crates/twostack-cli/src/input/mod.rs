@@ -321,7 +321,7 @@ impl LookAhead for Input {
         let Some(table) = &mut self.table else { return Ok(()) };
         let reader = match &mut table.reader {
             Reader::Text(reader) => Reader::Text(reader.fork(far).map_err(cannot_read)?),
-            Reader::Parquet(reader) if far => Reader::Parquet(reader.at(reader.row)?),
+            Reader::Parquet(reader) if far => Reader::Parquet(reader.fork()?),
             Reader::Parquet(_) => return Ok(()),
         };
         let (mut fork, mut record) = (Table::new(reader, table.order.clone()), Record::default());

@@ -91,12 +91,12 @@ pub fn parquet(source: Source, options: &Options, layout: &mut Option<Layout>) -
         ));
     }
     let file = source.into_file().map_err(cannot_read)?;
-    let reader = ParquetReader::open(&file, 0)?;
+    let mut reader = ParquetReader::open(&file, 0)?;
     let names: Vec<String> = reader.schema.fields().iter().map(|f| f.name().clone()).collect();
-    let order = arrange(&names, Format::Parquet, None, options, layout)?;
+    reader.arrange(arrange(&names, Format::Parquet, None, options, layout)?)?;
     Ok(Table {
         whole: Some((file, Default::default())),
-        ..Table::new(Reader::Parquet(reader), order)
+        ..Table::new(Reader::Parquet(reader), None)
     })
 }
 
@@ -145,7 +145,7 @@ fn json(
     let layout = run.get_or_insert_with(|| {
         let mut names = if options.json_as_table { paths(0) } else { Vec::new() };
         let shown = names.len();
-        for wanted in options.clues.wanted_in(&found) {
+        for wanted in options.clues.wanted_in(&found).into_iter().chain(options.optional.clone()) {
             let exact = found.contains(&wanted) && !names.contains(&wanted);
             if exact || names::matches(&wanted, &names).is_empty() {
                 names.push(wanted);
@@ -195,14 +195,10 @@ fn arrange(
             quoted(name)
         ))
     };
-    let mut order = Vec::new();
-    for name in &first.names {
-        let free = names::matches(name, names).into_iter().find(|index| !order.contains(index));
-        order.push(free.ok_or_else(|| differs("lacks", name))?);
-    }
-    match (0..names.len()).find(|index| !order.contains(index)) {
-        Some(extra) => Err(differs("has", &names[extra])),
-        None => Ok(Some(order)),
+    match names::pair(&first.names, names) {
+        Ok(order) => Ok(Some(order)),
+        Err(names::Unpaired::Lacks(name)) => Err(differs("lacks", name)),
+        Err(names::Unpaired::Has(name)) => Err(differs("has", name)),
     }
 }
 

@@ -26,6 +26,8 @@ pub struct Options {
     /// The wanted names that may be misspelt results, and the names of the results.
     pub in_conditions: Vec<String>,
     pub results: Vec<String>,
+    /// Fields of JSON that are read if they are there.
+    pub optional: Vec<String>,
 }
 
 impl Options {

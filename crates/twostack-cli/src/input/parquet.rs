@@ -1,35 +1,38 @@
-//! Parquet rows as records.
-//!
-//! Each value passes through its JSON text, which names it exactly and which the Parquet writer
-//! turns back into the same type.
+//! Parquet rows as records that point into Arrow arrays.
 
 use std::cell::Cell;
 use std::fs::File;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Once};
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::{Float64Type, Int64Type};
-use arrow_array::{Array, RecordBatch};
-use arrow_cast::display::{ArrayFormatter, FormatOptions};
-use arrow_json::writer::{Encoder, EncoderFactory, EncoderOptions, NullableEncoder, make_encoder};
-use arrow_schema::{ArrowError, DataType, FieldRef, SchemaRef};
-use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
 
-use super::json;
-use super::step::{MAX_RECORD, Step, too_long};
+use super::step::Step;
+use crate::arrow::schema::{self, Failure};
+use crate::arrow::spell;
 use crate::error::{Error, Result};
-use crate::parse::number;
-use crate::record::{Kind, Record};
+use crate::record::{ArrowRow, Record};
 
-type Failure = Box<dyn std::error::Error>;
+/// The most rows that are decoded at once, and about the most bytes.
+const TABLE_ROWS: u64 = 8192;
+const TABLE_BYTES: u64 = 4 << 20;
 
 pub struct ParquetReader {
     file: File,
+    metadata: ArrowReaderMetadata,
     batches: ParquetRecordBatchReader,
+    /// The types of the columns, in the order of the run.
     pub schema: SchemaRef,
-    /// The rest of the batch at hand.
-    records: std::vec::IntoIter<Record>,
+    /// Where this file has each column of the run, unless all are in place.
+    order: Option<Vec<usize>>,
+    /// Whether records get the text of all their cells.
+    spells: bool,
+    /// The next row of the table at hand.
+    next: Option<ArrowRow>,
     pub row: u64,
     pub rows: u64,
     /// Whether the last call read a row.
@@ -38,125 +41,92 @@ pub struct ParquetReader {
 
 impl ParquetReader {
     pub fn open(file: &File, row: u64) -> Result<Self> {
-        guarded(|| {
-            let file = file.try_clone()?;
-            let builder = ParquetRecordBatchReaderBuilder::try_new(file.try_clone()?)?;
-            let schema = builder.schema().clone();
-            let rows = builder.metadata().file_metadata().num_rows().try_into()?;
-            let batches = builder.with_offset(row.try_into()?).build()?;
-            let records = Vec::new().into_iter();
-            Ok(Self { file, batches, schema, records, row, rows, stepped: false })
+        guarded(|| Self::start(file, schema::load(file)?, row))
+    }
+
+    fn start(
+        file: &File,
+        metadata: ArrowReaderMetadata,
+        row: u64,
+    ) -> std::result::Result<Self, Failure> {
+        let file = file.try_clone()?;
+        let rows: u64 = metadata.metadata().file_metadata().num_rows().try_into()?;
+        let groups = metadata.metadata().row_groups().iter();
+        let row_bytes = groups.map(|it| it.total_byte_size() / it.num_rows().max(1)).max();
+        let row_bytes = row_bytes.unwrap_or(0).max(metadata.schema().fields().len() as i64).max(1);
+        let builder =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(file.try_clone()?, metadata.clone())
+                .with_batch_size((TABLE_BYTES / row_bytes as u64).clamp(1, TABLE_ROWS) as usize);
+        let builder = if row > 0 { builder.with_offset(row.try_into()?) } else { builder };
+        Ok(Self {
+            file,
+            batches: builder.build()?,
+            schema: metadata.schema().clone(),
+            metadata,
+            order: None,
+            spells: false,
+            next: None,
+            row,
+            rows,
+            stepped: false,
         })
+    }
+
+    /// Gives the columns in `order`, which has the place of each in this file.
+    pub fn arrange(&mut self, order: Option<Vec<usize>>) -> Result<()> {
+        if let Some(order) = &order {
+            self.schema = guarded(|| Ok(self.metadata.schema().project(order)?.into()))?;
+        }
+        self.order = order;
+        Ok(())
     }
 
     /// A second reader, from `row` on.
     pub fn at(&self, row: u64) -> Result<Self> {
-        Self::open(&self.file, row)
+        let reader = guarded(|| Self::start(&self.file, self.metadata.clone(), row))?;
+        Ok(Self { schema: self.schema.clone(), order: self.order.clone(), ..reader })
     }
 
+    /// A second reader of the rows to come, whose records have the text of all their cells.
+    pub fn fork(&self) -> Result<Self> {
+        Ok(Self { spells: true, ..self.at(self.row)? })
+    }
+
+    #[inline]
     pub fn next(&mut self, record: &mut Record) -> Result<Step> {
         self.stepped = false;
-        loop {
-            record.line = self.row + 1;
-            if let Some(next) = self.records.next() {
-                (self.row, self.stepped) = (self.row + 1, true);
-                *record = Record { line: self.row, ..next };
-                return if record.text.len() > MAX_RECORD {
-                    Err(too_long())
-                } else {
-                    Ok(Step::Row)
-                };
+        record.line = self.row + 1;
+        let next = loop {
+            match &mut self.next {
+                Some(next) if next.row < next.table.num_rows() => break next,
+                _ => match self.next_table()? {
+                    Some(table) => self.next = Some(ArrowRow { table: Arc::new(table), row: 0 }),
+                    None => return Ok(Step::End),
+                },
             }
-            match guarded(|| self.batches.next().map(|batch| to_records(&batch?)).transpose())? {
-                Some(records) => self.records = records.into_iter(),
-                None => return Ok(Step::End),
-            }
+        };
+        let known = record.arrow.take().filter(|last| Arc::ptr_eq(&last.table, &next.table));
+        let table = known.map_or_else(|| next.table.clone(), |last| last.table);
+        record.clear();
+        record.arrow = Some(ArrowRow { table, row: next.row });
+        (next.row, self.row, self.stepped) = (next.row + 1, self.row + 1, true);
+        if self.spells {
+            spell::whole_record(record);
         }
+        Ok(Step::Row)
+    }
+
+    fn next_table(&mut self) -> Result<Option<RecordBatch>> {
+        guarded(|| {
+            let Some(table) = self.batches.next().transpose()? else { return Ok(None) };
+            let table = if let Some(order) = &self.order { table.project(order)? } else { table };
+            Ok(Some(RecordBatch::try_new(self.schema.clone(), table.into_parts().1)?))
+        })
     }
 
     /// Counts the last row as unread. No more may be read afterwards.
     pub fn rewind(&mut self) {
         self.row -= u64::from(std::mem::take(&mut self.stepped));
-    }
-}
-
-fn to_records(batch: &RecordBatch) -> std::result::Result<Vec<Record>, Failure> {
-    let options = EncoderOptions::default().with_explicit_nulls(true);
-    let options = options.with_encoder_factory(Arc::new(Lossless));
-    let mut records = vec![Record::default(); batch.num_rows()];
-    let mut text = Vec::new();
-    for (field, column) in batch.schema().fields().iter().zip(batch.columns()) {
-        let mut encoder = make_encoder(field, column, &options)?;
-        let nulls = column.logical_nulls();
-        for (row, record) in records.iter_mut().enumerate() {
-            if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
-                record.push(b"", Kind::Null);
-                continue;
-            }
-            text.clear();
-            encoder.encode(row, &mut text);
-            match (&text[..], field.data_type()) {
-                ([b'"', word @ .., b'"'], float) if float.is_floating() => {
-                    record.push(word, Kind::Plain);
-                }
-                (digits, DataType::Float32) => record.push(digits, Kind::Float32),
-                (value, _) => {
-                    json::push_value(record, value).map_err(|error| error.message.into_string())?
-                }
-            }
-        }
-    }
-    Ok(records)
-}
-
-/// Keeps what the usual encoders lose or refuse: NaN and the infinities, durations as counts, and
-/// maps whose keys are not text.
-#[derive(Debug)]
-struct Lossless;
-
-struct EncodeWith<F>(F);
-
-impl<F: FnMut(usize, &mut Vec<u8>)> Encoder for EncodeWith<F> {
-    fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
-        self.0(row, out);
-    }
-}
-
-impl EncoderFactory for Lossless {
-    fn make_default_encoder<'a>(
-        &self,
-        _: &'a FieldRef,
-        array: &'a dyn Array,
-        _: &'a EncoderOptions,
-    ) -> std::result::Result<Option<NullableEncoder<'a>>, ArrowError> {
-        let encoder: Box<dyn Encoder> = match array.data_type() {
-            float if float.is_floating() => {
-                let narrow = *float == DataType::Float32;
-                let values = arrow_cast::cast(array, &DataType::Float64)?;
-                let values = values.as_primitive::<Float64Type>().clone();
-                Box::new(EncodeWith(move |row, out: &mut Vec<u8>| match values.value(row) {
-                    value if !value.is_finite() => out.extend(format!("\"{value}\"").bytes()),
-                    value if narrow => out.extend(zmij::Buffer::new().format(value as f32).bytes()),
-                    value => drop(number::write_float(value, out)),
-                }))
-            }
-            DataType::Duration(_) => {
-                let counts = arrow_cast::cast(array, &DataType::Int64)?;
-                let counts = counts.as_primitive::<Int64Type>().clone();
-                Box::new(EncodeWith(move |row, out: &mut Vec<u8>| {
-                    out.extend(itoa::Buffer::new().format(counts.value(row)).bytes());
-                }))
-            }
-            DataType::Map(..) if !array.as_map().keys().data_type().is_string() => {
-                let formatter = ArrayFormatter::try_new(array, &FormatOptions::new())?;
-                Box::new(EncodeWith(move |row, out: &mut Vec<u8>| {
-                    let text = formatter.value(row).to_string();
-                    out.extend(serde_json::Value::from(text).to_string().bytes());
-                }))
-            }
-            _ => return Ok(None),
-        };
-        Ok(Some(NullableEncoder::new(encoder, array.nulls().cloned())))
     }
 }
 

@@ -1,30 +1,50 @@
-//! The flags, checked and turned into what a run computes.
+//! The flags, checked and turned into the library's features and the values to read for them.
 
-pub mod filter;
+mod aggregate;
+mod condition;
 mod reading;
+mod slots;
 mod windows;
 
-use twostack::{NanPolicy, Stat, Window};
+use std::fs;
 
-use self::filter::Filter;
-pub use self::windows::Every;
-use crate::args::Args;
-use crate::engine::Lateness;
+use twostack::live::Every;
+use twostack::{Duration, Features, Length, NanPolicy};
+
+pub use self::aggregate::Aggregate;
+pub use self::condition::not_a_condition;
+pub use self::slots::{KEY, Read, Slot, TIME};
+use crate::args::{Args, Definition};
 use crate::error::{Error, Result, quoted};
-use crate::record::{Format, Type};
+use crate::record::Format;
 use crate::{names, paths};
 
+#[derive(Clone)]
 pub struct Job {
     pub args: Args,
-    /// Every column that the flags name.
-    pub wanted: Vec<String>,
+    /// The results, and after them the conditions of `--where`.
+    pub features: Features,
+    /// The names of the results, in the order they are written.
+    pub results: Vec<String>,
+    /// The results that `--agg` defines.
+    pub aggregates: Vec<Aggregate>,
+    /// The text of each `--features` file.
+    feature_files: Vec<String>,
     /// The values to read from each row.
     pub slots: Vec<Slot>,
-    /// The result columns, in the order they are written.
-    pub results: Vec<Outcome>,
-    pub filter: Filter,
+    /// How many of the slots the results need. The others are for `--where` alone.
+    pub needed_slots: usize,
+    /// Every column that the flags name.
+    pub wanted: Vec<String>,
+    /// Columns that a condition may mean, depending on which of them the input has.
+    pub optional: Vec<String>,
+    /// The names in conditions that were taken for results although they are spelled otherwise.
+    loose: Vec<String>,
     pub every: Option<Every>,
-    pub lateness: Option<Lateness>,
+    pub lateness: Option<Length>,
+    pub max_ahead: Option<Duration>,
+    /// Whether the results depend on the times of the rows.
+    pub uses_times: bool,
     /// Whether rows take the time at which they are read.
     pub by_arrival: bool,
     /// Whether calendar units take their zone from the times.
@@ -37,147 +57,137 @@ pub struct Job {
     pub threads: usize,
 }
 
-/// One value of a row.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Slot {
-    /// None for the only column there is or, to count, for the row itself.
-    pub column: Option<String>,
-    pub read: Read,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Read {
-    As(Type),
-    /// Text, in which `NA` and the like are missing.
-    Label,
-    /// Only whether a label is there.
-    Presence,
-}
-
-/// A result column.
-pub struct Outcome {
-    pub name: String,
-    pub stat: Stat,
-    pub window: Window,
-    /// Roughly how far back in time the window reaches. Infinite for rows.
-    pub reach: f64,
-    /// The slots of its value and, for two-column aggregates, of the other.
-    pub inputs: (usize, Option<usize>),
-}
-
 impl Job {
+    /// The job as far as it can be known before any input is read.
     pub fn new(mut args: Args) -> Result<Self> {
         args.output.take_if(|path| paths::is_standard(path));
-        let extents = windows::extents(&args)?;
-        let every = args.every.as_deref().map(|text| windows::every(text, &args)).transpose()?;
-        let needs_time = extents.iter().any(|extent| extent.window.needs_times())
-            || matches!(every, Some(Every::Nanos(_)));
+        let read = |path: &std::path::PathBuf| {
+            let text = fs::read_to_string(path).map_err(Error::usage);
+            text.map_err(|error| error.at(format_args!("--features {}", path.display())))
+        };
+        let files = args.features.iter().map(read).collect::<Result<_>>()?;
+        Self::build(args, files, None)
+    }
+
+    /// The job for an input with the given columns, which settle how some conditions are read.
+    pub fn for_columns(&self, columns: &[String]) -> Result<Self> {
+        let job = match self.optional.is_empty() {
+            true => self.clone(),
+            false => Self::build(self.args.clone(), self.feature_files.clone(), Some(columns))?,
+        };
+        job.check_names(columns).map(|()| job)
+    }
+
+    fn build(args: Args, feature_files: Vec<String>, columns: Option<&[String]>) -> Result<Self> {
+        let nan_policy = args.nan_policy.as_deref().map(str::parse).transpose();
+        let nan_policy = nan_policy.map_err(|error| Error::usage(error).at("--nan-policy"))?;
+        let mut features = Features::new().warm_up(args.warm_up);
+        features = nan_policy.into_iter().fold(features, Features::nan_policy);
+        if let Some(zone) = &args.tz {
+            features = features.tz(zone).map_err(windows::blame("tz", zone))?;
+        }
         let mut job = Self {
-            wanted: Vec::new(),
-            slots: Vec::new(),
+            features,
             results: Vec::new(),
-            filter: Filter::default(),
-            every,
-            lateness: args
-                .lateness
-                .as_deref()
-                .map(|text| windows::lateness(text, &args))
-                .transpose()?,
-            by_arrival: needs_time && args.time.is_none(),
-            takes_zone: args.tz.is_none()
-                && extents.iter().any(|it| it.window.has_calendar_units()),
-            keeps_nan: args.nan_policy.as_ref().and_then(|it| it.parse().ok())
-                == Some(NanPolicy::Propagate),
+            aggregates: Vec::new(),
+            feature_files,
+            slots: Vec::new(),
+            needed_slots: 0,
+            wanted: Vec::new(),
+            optional: Vec::new(),
+            loose: Vec::new(),
+            every: windows::every(&args)?,
+            lateness: windows::lateness(&args)?,
+            max_ahead: windows::max_ahead(&args)?,
+            uses_times: false,
+            by_arrival: false,
+            takes_zone: false,
+            keeps_nan: nan_policy == Some(NanPolicy::Propagate),
             to: output_format(&args)?,
             threads: threads(&args)?,
             args,
         };
-        for text in job.args.agg.clone() {
-            let at_flag = |error: Error| error.at(format_args!("--agg {}", quoted(&text)));
-            let (name, stat, inputs) = job.aggregate(&text).map_err(at_flag)?;
-            for extent in &extents {
-                let suffix =
-                    if extents.len() > 1 { format!("_{}", extent.label) } else { "".into() };
-                let name = format!("{name}{suffix}");
-                if job.results.iter().any(|result| result.name == name) {
-                    return Err(Error::usage(format_args!(
-                        "two results would be called {}; name one with --agg NAME=...",
-                        quoted(name)
-                    )));
-                }
-                let (window, reach) = (extent.window.clone(), extent.reach);
-                job.results.push(Outcome { name, stat: stat.clone(), window, reach, inputs });
-            }
+        job.define_results()?;
+        job.needed_slots = job.slots.len();
+        for (number, text) in (1..).zip(job.args.conditions.clone()) {
+            let at_flag = |error: Error| error.at(format_args!("--where {}", quoted(&text)));
+            condition::add(&mut job, &text, number, columns).map_err(at_flag)?;
         }
-        job.filter = Filter::new(&mut job)?;
-        let typed = job.args.types.iter().map(|(name, _)| name);
-        let read = job.slots.iter().filter_map(|slot| slot.column.as_ref());
-        for name in job.args.time.iter().chain(&job.args.by).chain(read).chain(typed) {
-            if !job.wanted.contains(name) {
-                job.wanted.push(name.clone());
-            }
-        }
+        job.settle_times()?;
+        job.settle_slots();
         Ok(job)
     }
 
-    /// Reads `[NAME=]AGGREGATE[(OPTION=VALUE,...)][:COLUMN[,COLUMN]]`.
-    fn aggregate(&mut self, text: &str) -> Result<(String, Stat, (usize, Option<usize>))> {
-        let (head, columns) = text.split_once(':').map_or((text, None), |(a, b)| (a, Some(b)));
-        let (name, call) = match head.split_once('=') {
-            Some((name, call)) if !name.contains('(') || name.contains(')') => (Some(name), call),
-            _ => (None, head),
-        };
-        let bracketed = call.strip_suffix(')').and_then(|call| call.split_once('('));
-        let (kind, options) = bracketed.unwrap_or((call, ""));
-        let kind = kind.trim();
-        let mut stat: Stat = kind.parse().map_err(Error::usage)?;
-        for option in options.split(',').filter(|option| !option.is_empty()) {
-            let Some((option, value)) = option.split_once('=') else {
-                return Err(Error::usage("write an option as NAME=VALUE, as in std(ddof=0)"));
-            };
-            stat = stat.set(option.trim(), value.trim()).map_err(Error::usage)?;
-        }
-        let columns: Vec<&str> = match columns {
-            Some(list) if *stat.inputs().end() > 1 => list.split(',').map(str::trim).collect(),
-            one => one.into_iter().collect(),
-        };
-        if !stat.inputs().contains(&columns.len().max(1)) {
-            return Err(Error::usage(format_args!("{kind} takes two columns, as in {kind}:x,y")));
-        }
-        if name.is_some_and(str::is_empty) || columns.contains(&"") {
-            return Err(Error::usage("a name is empty; write [NAME=]AGGREGATE[:COLUMN[,COLUMN]]"));
-        }
-        let mut slot = |column: Option<&str>| {
-            let read = match (self.stated_type(column), stat.name()) {
-                (_, "count") if column.is_none() => Read::Presence,
-                (Some(Type::Text), _) if !stat.accepts_text() => {
-                    return Err(Error::usage(format_args!("{kind} needs numbers; drop --type")));
+    /// Adds the features of `--agg`, `--expr` and `--features`, in the order of the flags.
+    fn define_results(&mut self) -> Result<()> {
+        let windows = windows::list(&self.args)?;
+        for definition in self.args.definitions.clone() {
+            match definition {
+                Definition::Aggregate(index) => {
+                    let text = self.args.agg[index].clone();
+                    let added = aggregate::add(self, &text, &windows);
+                    added.map_err(|error| error.at(format_args!("--agg {}", quoted(&text))))?;
                 }
-                (Some(stated), _) => Read::As(stated),
-                (None, "count") => Read::Presence,
-                (None, "distinct" | "approx_distinct") => Read::Label,
-                (None, _) => Read::As(Type::Float),
-            };
-            Ok(self.slot(column, read))
-        };
-        let value = slot(columns.first().copied())?;
-        let other = columns.get(1).map(|column| slot(Some(column))).transpose()?;
-        let name = name.map_or_else(|| [&columns[..], &[kind]].concat().join("_"), str::to_owned);
-        Ok((name, stat, (value, other)))
+                Definition::Formula(index) => {
+                    let text = self.args.expr[index].clone();
+                    self.extend(|features| features.formulas(&text))
+                        .map_err(|it| it.at("--expr"))?;
+                }
+                Definition::File(index) => {
+                    let (text, path) =
+                        (self.feature_files[index].clone(), self.args.features[index].clone());
+                    let added = self.extend(|features| features.formulas(&text));
+                    added.map_err(|error| error.at(path.display()))?;
+                }
+            }
+        }
+        self.results = self.features.names().map(str::to_owned).collect();
+        if self.results.is_empty() && self.args.conditions.is_empty() {
+            return Err(Error::usage(
+                "there is no result to write; define one whose name does not start with _",
+            ));
+        }
+        Ok(())
     }
 
-    /// What `--type` says of a column, or of the only one.
-    pub fn stated_type(&self, column: Option<&str>) -> Option<Type> {
-        let types = &self.args.types;
-        let Some(column) = column else { return types.last().map(|(_, stated)| *stated) };
-        let typed: Vec<String> = types.iter().map(|(name, _)| name.clone()).collect();
-        names::matches(column, &typed).last().map(|&index| types[index].1)
+    /// Adds to the features, and gives a slot to each new column that a formula reads.
+    fn extend(&mut self, add: impl FnOnce(Features) -> twostack::Result<Features>) -> Result<()> {
+        let known = self.features.columns().len();
+        self.features = add(std::mem::take(&mut self.features)).map_err(Error::usage)?;
+        let named = self.features.columns()[known..].iter().filter(|name| !slots::is_own(name));
+        self.slots.extend(named.map(|name| Slot::of_formula(name)));
+        Ok(())
+    }
+
+    fn settle_times(&mut self) -> Result<()> {
+        let stages = self.features.stages().map_err(Error::usage)?;
+        let (args, mut windows) = (&self.args, stages.iter().flatten());
+        let is_timed = matches!(self.every, Some(Every::Duration(_) | Every::Calendar(_)));
+        let needs_times = self.features.needs_times() || is_timed;
+        self.by_arrival = needs_times && args.time.is_none();
+        self.uses_times = needs_times
+            || args.at.is_some()
+            || args.max_ahead.is_some()
+            || args.time.is_some() && windows.clone().any(twostack::Window::uses_times);
+        let follows_calendar = match self.every {
+            Some(Every::Duration(length)) => length.fixed_nanos().is_none(),
+            other => matches!(other, Some(Every::Calendar(_))),
+        };
+        self.takes_zone =
+            args.tz.is_none() && (follows_calendar || windows.any(|it| it.has_calendar_units()));
+        if self.uses_times {
+            self.features = std::mem::take(&mut self.features).times(TIME);
+        }
+        if !args.by.is_empty() {
+            self.features = std::mem::take(&mut self.features).by(KEY);
+        }
+        Ok(())
     }
 
     /// Refuses a name that loosely matched a result or a `--type` before the columns were known,
     /// if it turns out to be another column.
-    pub fn check_names(&self, columns: &[String]) -> Result<()> {
-        if let Some(name) = self.filter.loose.iter().find(|name| columns.contains(name))
+    fn check_names(&self, columns: &[String]) -> Result<()> {
+        if let Some(name) = self.loose.iter().find(|name| columns.contains(name))
             && self.every.is_none()
         {
             return Err(Error::usage(format_args!(
@@ -201,27 +211,12 @@ impl Job {
         Ok(())
     }
 
-    fn slot(&mut self, column: Option<&str>, read: Read) -> usize {
-        let slot = Slot { column: column.map(str::to_owned), read };
-        self.slots.iter().position(|known| *known == slot).unwrap_or_else(|| {
-            self.slots.push(slot);
-            self.slots.len() - 1
-        })
-    }
-
-    /// Describes the slots that `--where` alone reads, which come after those of the results.
-    pub fn tested(&self) -> Vec<String> {
-        let inputs = self.results.iter().flat_map(|it| [Some(it.inputs.0), it.inputs.1]);
-        let first = inputs.flatten().max().map_or(0, |last| last + 1);
-        let describe = |slot: &Slot| {
-            let kind = if let Read::As(kind) = slot.read { kind.name() } else { "" };
-            format!("{}={kind}", slot.column.as_deref().unwrap_or_default())
-        };
-        self.slots[first..].iter().map(describe).collect()
-    }
-
-    pub fn result_names(&self) -> Vec<String> {
-        self.results.iter().map(|result| result.name.clone()).collect()
+    /// Notes on durations that may not mean what their writer thinks.
+    pub fn cautions(&self) -> impl Iterator<Item = String> {
+        let args = &self.args;
+        let durations =
+            args.window.iter().chain(&args.every).chain(&args.offset).chain(&args.lateness);
+        durations.filter_map(|text| Duration::caution(text))
     }
 
     /// The flags that give the saved windows their meaning. A state file must agree on all.
@@ -246,11 +241,17 @@ impl Job {
             ("min-periods", &args.min_periods.map(|count| count.to_string())),
             ("first-row", &args.first_row.map(|row| row.to_string())),
             ("step", &args.step.map(|step| step.to_string())),
+            ("calendar", &args.calendar.then(String::new)),
+            ("warm-up", &args.warm_up.then(String::new)),
+            ("prevailing", &args.prevailing.then(String::new)),
         ] {
             add(flag, &mut value.iter().cloned());
         }
         let types = args.types.iter();
         add("type", &mut types.map(|(name, kind)| format!("{name}={}", kind.name())));
+        let lines = args.expr.iter().chain(&self.feature_files).flat_map(|text| text.lines());
+        let lines = lines.map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+        add("expr", &mut lines.map(|line| format!("'{line}'")));
         flags
     }
 }

@@ -1,11 +1,11 @@
 //! What the reading side of a run is told of the job.
 
-use twostack::Window;
+use twostack::live::Every;
+use twostack::{Duration, Length, Window};
 
-use super::{Every, Job};
+use super::Job;
 use crate::cells::{self, TimeOptions};
 use crate::detect::layout::Clues;
-use crate::engine::Lateness;
 use crate::error::{Error, Result};
 use crate::input;
 use crate::parse::number::MissingCodes;
@@ -28,7 +28,7 @@ impl Job {
 
     pub fn input_options(&self) -> input::Options {
         let args = &self.args;
-        let writes_rows = args.every.is_none();
+        let writes_rows = args.every.is_none() && args.select.is_empty();
         let is_tested = |name: &&String| args.conditions.iter().any(|text| text.contains(*name));
         input::Options {
             files: args.files.clone(),
@@ -38,9 +38,10 @@ impl Job {
             encoding: args.encoding,
             clues: self.clues(),
             json_as_table: writes_rows && self.to.is_some_and(|to| to != Format::Jsonl),
-            added: if writes_rows { self.result_names() } else { Vec::new() },
+            optional: self.optional.clone(),
+            added: if writes_rows { self.results.clone() } else { Vec::new() },
             in_conditions: self.wanted.iter().filter(is_tested).cloned().collect(),
-            results: self.result_names(),
+            results: self.results.clone(),
         }
     }
 
@@ -48,7 +49,8 @@ impl Job {
     pub fn cell_options(&self, numeric: Vec<usize>, time: Vec<usize>) -> Result<cells::Options> {
         let args = &self.args;
         let zoned = args.tz.as_deref().map(|zone| Window::expanding().tz(zone)).transpose();
-        let is_short = |nanos: i128| nanos < DAY;
+        let is_short = |length: Duration| length.fixed_nanos().is_some_and(|nanos| nanos < DAY);
+        let windows = self.features.stages().map_err(Error::usage)?.concat();
         Ok(cells::Options {
             numeric,
             decimal: args.decimal,
@@ -59,14 +61,16 @@ impl Job {
                 format: args.time_format.clone(),
                 year: args.year.and_then(|year| year.try_into().ok()),
                 zone: zoned.map_err(Error::usage)?.and_then(|it| it.time_zone().cloned()),
-                lateness: if let Some(Lateness::Nanos(by)) = self.lateness {
-                    Some(by)
+                lateness: if let Some(Length::Duration(by)) = self.lateness {
+                    by.fixed_nanos()
                 } else {
                     None
                 },
             },
-            needs_time_of_day: self.results.iter().any(|result| is_short(result.reach as i128))
-                || matches!(self.every, Some(Every::Nanos(nanos)) if is_short(nanos)),
+            needs_time_of_day: windows
+                .iter()
+                .any(|it| matches!(it.length(), Length::Duration(it) if is_short(it)))
+                || matches!(self.every, Some(Every::Duration(it) | Every::Calendar(it)) if is_short(it)),
         })
     }
 }

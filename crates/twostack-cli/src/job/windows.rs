@@ -1,131 +1,92 @@
-//! The flags that shape windows, handed to the library.
+//! The flags that shape windows and intervals, handed to the library.
 
 use std::fmt::Display;
 
-use twostack::{Duration, Window};
+use twostack::live::Every;
+use twostack::{Duration, Length, Window};
 
 use crate::args::Args;
-use crate::engine::Lateness;
 use crate::error::{Error, Result};
 
-/// One `--window` or `--span`, with the options applied.
-pub struct Extent {
-    pub label: String,
-    pub window: Window,
-    pub reach: f64,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Every {
-    Rows(u64),
-    Nanos(i128),
-}
-
-enum Unit {
-    Rows,
-    Duration,
-    Span,
-}
-
 /// Makes a usage error that starts with the flag and its value.
-fn blame<E: Display>(flag: &str, value: impl Display) -> impl Fn(E) -> Error {
+pub fn blame<E: Display>(flag: &str, value: impl Display) -> impl Fn(E) -> Error {
     move |cause| Error::usage(format_args!("--{flag} {value}: {cause}"))
 }
 
-fn is_number(text: &str) -> bool {
-    text.parse::<f64>().is_ok()
+/// The count in a flag that takes rows or a duration. None if it is not a number.
+fn rows(flag: &str, text: &str) -> Result<Option<u64>> {
+    let count = text.parse::<f64>().is_ok().then(|| text.parse().ok().filter(|&rows| rows > 0));
+    let advice = "use a whole number of rows from 1 up, or a duration such as 30s";
+    count.map(|count| count.ok_or_else(|| blame(flag, text)(advice))).transpose()
 }
 
-fn rows(flag: &str, text: &str) -> Result<u64> {
-    text.parse().ok().filter(|&rows| rows > 0).ok_or_else(|| {
-        blame(flag, text)("use a whole number of rows from 1 up, or a duration such as 30s")
-    })
-}
-
-pub fn extents(args: &Args) -> Result<Vec<Extent>> {
-    let mut extents = Vec::new();
-    let mut add = |label: &str, window, unit, reach| {
-        let window = with_options(window, unit, args)?;
-        extents.push(Extent { label: label.into(), window, reach });
-        Ok::<_, Error>(())
+/// Each `--window` or `--span` as it was written, and with the options applied.
+pub fn list(args: &Args) -> Result<Vec<(String, Window)>> {
+    args.window.iter().try_for_each(|text| rows("window", text).map(drop))?;
+    let on = |is_on: bool| is_on.then(String::new);
+    let options = [
+        ("closed", args.closed.clone()),
+        ("min-periods", args.min_periods.map(|count| count.to_string())),
+        ("ties", args.ties.clone()),
+        ("nan-policy", args.nan_policy.clone()),
+        ("tz", args.tz.clone()),
+        ("first-row", args.first_row.map(|row| row.to_string())),
+        ("offset", args.offset.clone()),
+        ("center", on(args.center)),
+        ("warm-up", on(args.warm_up)),
+        ("prevailing", on(args.prevailing)),
+    ];
+    let set = |window: Window, (flag, text): (&str, &String)| {
+        let window = window.set(&flag.replace('-', "_"), text).map_err(blame(flag, text))?;
+        window.check().map_err(blame(flag, text)).map(|()| window)
     };
-    for text in &args.window {
-        if text == "all" {
-            add(text, Window::expanding(), Unit::Rows, f64::INFINITY)?;
-        } else if is_number(text) {
-            let window = Window::rows(rows("window", text)?).map_err(blame("window", text))?;
-            add(text, window, Unit::Rows, f64::INFINITY)?;
-        } else {
-            let duration: Duration = text.parse().map_err(blame("window", text))?;
-            let reach = duration.fixed_nanos().map_or(f64::MAX, |nanos| nanos as f64);
-            let window = Window::duration(duration).map_err(blame("window", text))?;
-            add(text, window, Unit::Duration, reach)?;
+    let lengths = args.window.iter().map(|text| ("window", text));
+    let lengths = lengths.chain(args.span.iter().map(|text| ("span", text)));
+    let window = |length: (_, &String)| {
+        let options = options.iter().filter_map(|(flag, text)| Some((*flag, text.as_ref()?)));
+        let window = [length].into_iter().chain(options).try_fold(Window::expanding(), set)?;
+        Ok((length.1.clone(), window))
+    };
+    lengths.map(window).collect()
+}
+
+pub fn every(args: &Args) -> Result<Option<Every>> {
+    let Some(text) = &args.every else { return Ok(None) };
+    let refuse = |advice| Err(blame("every", text)(advice));
+    match rows("every", text)? {
+        Some(_) if args.calendar || args.tick || args.no_drain => {
+            refuse("--calendar, --tick and --no-drain need a duration, such as 1d")
+        }
+        Some(rows) => Ok(Some(Every::Rows(rows))),
+        None if !args.span.is_empty() => refuse("with --span, use a count of rows"),
+        None => {
+            let every = if args.calendar { Every::Calendar } else { Every::Duration };
+            Ok(Some(every(text.parse().map_err(blame("every", text))?)))
         }
     }
-    for text in &args.span {
-        let span: f64 = text.parse().map_err(|_| blame("span", text)("use a number"))?;
-        add(text, Window::span(span).map_err(blame("span", text))?, Unit::Span, span)?;
-    }
-    Ok(extents)
 }
 
-fn with_options(mut window: Window, unit: Unit, args: &Args) -> Result<Window> {
-    if let Some(text) = &args.closed {
-        window = window.closed(text.parse().map_err(blame("closed", text))?);
-    }
-    if let Some(count) = args.min_periods {
-        window = window.min_periods(count);
-        window.check().map_err(blame("min-periods", count))?;
-    }
-    if let Some(text) = &args.ties {
-        window = window.ties(text.parse().map_err(blame("ties", text))?);
-    }
-    if let Some(text) = &args.nan_policy {
-        window = window.nan_policy(text.parse().map_err(blame("nan-policy", text))?);
-    }
-    if let Some(zone) = &args.tz {
-        window = window.tz(zone).map_err(blame("tz", zone))?;
-    }
-    if let Some(row) = args.first_row {
-        window = window.first_row(row);
-    }
-    if let Some(text) = &args.offset {
-        let wrong = |way_out| blame("offset", text)(way_out);
-        window = match unit {
-            Unit::Rows => window.offset_rows(
-                text.parse().map_err(|_| wrong("a window of rows moves by a whole number"))?,
-            ),
-            Unit::Span => {
-                window.offset_span(text.parse().map_err(|_| wrong("a span moves by a number"))?)
-            }
-            Unit::Duration => window.offset_duration(text.parse().map_err(blame("offset", text))?),
-        };
-    }
-    Ok(window.center(args.center))
-}
-
-fn fixed_nanos(flag: &str, text: &str) -> Result<i128> {
+fn fixed_duration(flag: &str, text: &str) -> Result<Duration> {
     let duration: Duration = text.parse().map_err(blame(flag, text))?;
-    duration.fixed_nanos().ok_or_else(|| blame(flag, text)("months vary in length; use days"))
-}
-
-pub fn every(text: &str, args: &Args) -> Result<Every> {
-    if is_number(text) {
-        return rows("every", text).map(Every::Rows);
-    }
-    match fixed_nanos("every", text)? {
-        _ if !args.span.is_empty() => Err(blame("every", text)("with --span, use a count of rows")),
-        nanos @ 1.. => Ok(Every::Nanos(nanos)),
-        _ => Err(blame("every", text)("use a duration above zero")),
+    match duration.fixed_nanos() {
+        Some(0..) => Ok(duration),
+        Some(_) => Err(blame(flag, text)("use a duration from 0s up")),
+        None => Err(blame(flag, text)("months vary in length; use days")),
     }
 }
 
-pub fn lateness(text: &str, args: &Args) -> Result<Lateness> {
-    let lateness = match args.span[..] {
-        [] => Some(fixed_nanos("lateness", text)?).filter(|&n| n >= 0).map(Lateness::Nanos),
-        _ => text.parse().ok().filter(|n| (0.0..f64::MAX).contains(n)).map(Lateness::Number),
+pub fn lateness(args: &Args) -> Result<Option<Length>> {
+    let read = |text: &String| match args.span[..] {
+        [] => fixed_duration("lateness", text).map(Length::Duration),
+        _ => {
+            let number = text.parse().ok().filter(|number| (0.0..f64::MAX).contains(number));
+            let advice = "with --span, use a number from 0 up";
+            number.map(Length::Span).ok_or_else(|| blame("lateness", text)(advice))
+        }
     };
-    lateness.ok_or_else(|| {
-        blame("lateness", text)("use a duration from 0s up or, with --span, a number from 0 up")
-    })
+    args.lateness.as_ref().map(read).transpose()
+}
+
+pub fn max_ahead(args: &Args) -> Result<Option<Duration>> {
+    args.max_ahead.as_ref().map(|text| fixed_duration("max-ahead", text)).transpose()
 }

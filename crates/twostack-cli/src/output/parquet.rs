@@ -1,135 +1,215 @@
-//! Rows as Parquet, a batch at a time.
+//! Batches as Parquet, in row groups of bounded size.
 
+use std::collections::HashMap;
 use std::fmt::Display;
+use std::mem;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch};
-use arrow_json::ReaderBuilder;
-use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef};
-use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
-use parquet::file::properties::WriterProperties;
-use twostack::live::{LiveWindow, Row};
-use twostack::{Value, Window};
+use arrow_schema::{DataType, Field, Schema};
+use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
+use parquet::basic::{Compression, ConvertedType, LogicalType, Repetition};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::KeyValue;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::{Type, TypePtr};
+use serde_json::Value as Json;
 
+use super::arrays::{self, Arrays};
+use super::categories::Categories;
+use super::columns::{Column, Source};
 use super::destination::Destination;
-use super::text::write_json;
+use crate::arrow::ANNOTATION;
+use crate::batch::Batch;
 use crate::error::{Error, Fault, Result, quoted};
-use crate::job::{Job, Outcome, Read};
-use crate::parse::number;
-use crate::record::Type;
-use crate::record::{Kind, Record};
 
-const BATCH_ROWS: usize = 8192;
-const BATCH_BYTES: usize = 4 << 20;
+/// The rows, or else the bytes, that decide the types which are not known beforehand.
+const SAMPLE_ROWS: usize = 8192;
+const SAMPLE_BYTES: usize = 4 << 20;
+/// The size of a row group. The file's footer describes each column of each group, and stays in
+/// memory to the end, so the groups of a wide table are larger.
 const GROUP_BYTES: usize = 16 << 20;
+const GROUP_BYTES_FOR_A_COLUMN: usize = 4 << 10;
+const GROUP_ROWS: usize = 1 << 20;
+/// Each column's dictionary starts with tens of kilobytes, which a wider table cannot spare.
+const MOST_DICTIONARIES: usize = 1000;
 
 pub struct ParquetWriter {
-    names: Vec<String>,
-    /// None where the first batch is to decide.
-    types: Vec<Option<Field>>,
-    /// How many cells of a record are written.
-    shown: usize,
+    columns: Vec<Column>,
+    /// What the input's schema says of the table as a whole.
+    metadata: HashMap<String, String>,
     /// Whether times that were read from text are instants.
     pub zoned: bool,
-    /// The column that holds such times.
-    times: Option<usize>,
-    batch: Vec<Record>,
-    batch_bytes: usize,
-    file: Option<(ArrowWriter<Vec<u8>>, SchemaRef)>,
+    /// The first rows, until there are enough to decide the types.
+    sample: Vec<Batch>,
+    file: Option<File>,
+}
+
+struct File {
+    writer: SerializedFileWriter<Vec<u8>>,
+    schema: Arc<Schema>,
+    factory: ArrowRowGroupWriterFactory,
+    /// A writer for each leaf of the schema in the row group at hand.
+    leaves: Vec<(ArrowColumnWriter, Option<Categories>)>,
+    rows: usize,
 }
 
 impl ParquetWriter {
-    pub fn new(
-        job: &Job,
-        names: Vec<String>,
-        mut types: Vec<Option<Field>>,
-        times: Option<usize>,
-    ) -> Self {
-        let shown = types.len();
-        types.extend(
-            job.results.iter().map(|outcome| Some(Field::new("", result_type(job, outcome), true))),
-        );
-        Self {
-            names,
-            types,
-            shown,
-            zoned: true,
-            times,
-            batch: Vec::new(),
-            batch_bytes: 0,
-            file: None,
-        }
+    /// `source` is the schema of the Parquet input whose rows are written.
+    pub fn new(columns: Vec<Column>, source: Option<&Schema>) -> Self {
+        let metadata = source.map(|schema| metadata(schema, &columns)).unwrap_or_default();
+        Self { columns, metadata, zoned: true, sample: Vec::new(), file: None }
     }
 
-    pub fn write(
-        &mut self,
-        record: &Record,
-        results: &[Value],
-        to: &mut Destination,
-    ) -> Result<()> {
-        let mut record = record.clone();
-        record.cells.truncate(self.shown);
-        for result in results {
-            record.push_with(|out| number::write_value(result, out));
-        }
-        self.batch_bytes += record.text.len() + size_of_val(&record.cells[..]);
-        self.batch.push(record);
-        if self.batch.len() < BATCH_ROWS && self.batch_bytes < BATCH_BYTES {
+    pub fn write(&mut self, batch: &Batch, to: &mut Destination) -> Result<()> {
+        if batch.kept.is_empty() {
             return Ok(());
         }
-        self.write_batch(to)
+        if let Some(file) = &mut self.file {
+            return file.write(&self.columns, batch, to);
+        }
+        self.sample.push(batch.clone());
+        let sum = |size: fn(&Batch) -> usize| self.sample.iter().map(size).sum::<usize>();
+        let is_typed = self.columns.iter().all(|column| column.field.is_some());
+        if is_typed || sum(|it| it.kept.len()) >= SAMPLE_ROWS || sum(Batch::bytes) >= SAMPLE_BYTES {
+            self.start(to)?;
+        }
+        Ok(())
     }
 
     pub fn close(&mut self, to: &mut Destination) -> Result<()> {
-        self.write_batch(to)?;
-        let Some((file, _)) = self.file.take() else { return Ok(()) };
-        to.send(&mut file.into_inner().map_err(failure)?)
+        let started = if self.file.is_none() { self.start(to) } else { Ok(()) };
+        let Some(mut file) = self.file.take() else { return started };
+        file.end_group(to)?;
+        to.send(&mut file.writer.into_inner().map_err(failure)?).and(started)
     }
 
-    fn write_batch(&mut self, to: &mut Destination) -> Result<()> {
-        let batch = std::mem::take(&mut self.batch);
-        self.batch_bytes = 0;
-        let (file, schema) = match &mut self.file {
-            Some(file) => file,
-            None => {
-                let schema = self.schema(&batch);
-                let properties = WriterProperties::builder().set_compression(Compression::SNAPPY);
-                let file =
-                    ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties.build()));
-                self.file.insert((file.map_err(failure)?, schema))
-            }
+    /// Decides the types, and writes the sample.
+    fn start(&mut self, to: &mut Destination) -> Result<()> {
+        let sample = mem::take(&mut self.sample);
+        let field = |column: &Column| {
+            let stated = column.field.as_ref().map(Field::data_type);
+            let data_type = match arrays::infer(&sample, column.source, stated) {
+                DataType::Timestamp(unit, _) if column.follows_times => {
+                    DataType::Timestamp(unit, self.zoned.then(|| "UTC".into()))
+                }
+                other => other,
+            };
+            let field =
+                column.field.clone().unwrap_or_else(|| Field::new("", DataType::Null, true));
+            field.with_name(&column.name).with_data_type(data_type).with_nullable(true)
         };
-        if batch.is_empty() {
+        let fields = self.columns.iter().map(field).collect();
+        let file = File::new(fields, &self.columns, mem::take(&mut self.metadata));
+        let file = self.file.insert(file.map_err(failure)?);
+        sample.iter().try_for_each(|batch| file.write(&self.columns, batch, to))
+    }
+}
+
+impl File {
+    fn new(
+        mut fields: Vec<Field>,
+        columns: &[Column],
+        metadata: HashMap<String, String>,
+    ) -> parquet::errors::Result<Self> {
+        let mut properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_statistics_enabled(EnabledStatistics::Chunk)
+            .set_dictionary_enabled(fields.len() <= MOST_DICTIONARIES);
+        // Results and times seldom repeat, and a dictionary of them costs more than it saves.
+        for (field, column) in fields.iter().zip(columns) {
+            let data_type = field.data_type();
+            if matches!(data_type, DataType::Timestamp(..))
+                || data_type.is_floating() && matches!(column.source, Source::Result(_))
+            {
+                properties =
+                    properties.set_column_dictionary_enabled((&*column.name).into(), false);
+            }
+        }
+        let pairs = metadata.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone()));
+        let mut properties = properties.set_key_value_metadata(Some(pairs.collect())).build();
+        let annotations: Vec<_> =
+            fields.iter_mut().map(|field| field.metadata_mut().remove(ANNOTATION)).collect();
+        let schema = Arc::new(Schema::new_with_metadata(fields, metadata));
+        add_encoded_arrow_schema_to_metadata(&schema, &mut properties);
+        let plain = ArrowSchemaConverter::new().convert(&schema)?;
+        let types = plain.root_schema().get_fields().iter().zip(&annotations);
+        let types = types.map(|(plain, annotation)| annotated(plain, annotation.as_deref()));
+        let root = Type::group_type_builder(plain.name());
+        let root = root.with_fields(types.collect::<parquet::errors::Result<_>>()?).build()?;
+        let writer = SerializedFileWriter::new(Vec::new(), root.into(), properties.into())?;
+        let factory = ArrowRowGroupWriterFactory::try_new(&writer, schema.clone())?;
+        Ok(Self { writer, schema, factory, leaves: Vec::new(), rows: 0 })
+    }
+
+    fn write(&mut self, columns: &[Column], batch: &Batch, to: &mut Destination) -> Result<()> {
+        let source = Arrays::new(batch);
+        let array = |(column, field): (&Column, &Arc<Field>)| {
+            source
+                .get(
+                    column.source,
+                    column.field.as_ref().map_or(field, |own| {
+                        // Only the input's own field still has its annotation.
+                        if own.data_type() == field.data_type() { own } else { field }
+                    }),
+                )
+                .map_err(|cause| {
+                    let name = quoted(field.name());
+                    failure(format_args!("column {name}: {cause}; set its type with --type"))
+                })
+        };
+        // All are made before any is written, so that a failure leaves whole rows.
+        let arrays: Vec<_> =
+            columns.iter().zip(self.schema.fields()).map(array).collect::<Result<_>>()?;
+        if self.leaves.is_empty() {
+            let group = self.writer.flushed_row_groups().len();
+            let writers = self.factory.create_column_writers(group).map_err(failure)?;
+            self.leaves = writers.into_iter().map(|writer| (writer, None)).collect();
+        }
+        let mut leaves = self.leaves.iter_mut();
+        for ((column, field), array) in columns.iter().zip(self.schema.fields()).zip(&arrays) {
+            if Categories::serves(field) {
+                let Some((_, categories)) = leaves.next() else { continue };
+                let categories = categories.get_or_insert_default();
+                source.originals(column.source).for_each(|original| categories.declare(original));
+                categories.write(array);
+                continue;
+            }
+            for (leaf, (writer, _)) in
+                compute_leaves(field, array).map_err(failure)?.iter().zip(&mut leaves)
+            {
+                writer.write(leaf).map_err(failure)?;
+            }
+        }
+        self.rows += batch.kept.len();
+        let size = |(writer, categories): &(ArrowColumnWriter, Option<Categories>)| {
+            categories
+                .as_ref()
+                .map_or_else(|| writer.get_estimated_total_bytes(), Categories::bytes)
+        };
+        let most = GROUP_BYTES + GROUP_BYTES_FOR_A_COLUMN * self.leaves.len();
+        if self.rows >= GROUP_ROWS || self.leaves.iter().map(size).sum::<usize>() > most {
+            self.end_group(to)?;
+        }
+        Ok(())
+    }
+
+    fn end_group(&mut self, to: &mut Destination) -> Result<()> {
+        if mem::take(&mut self.rows) == 0 {
             return Ok(());
         }
-        let column = |(column, field): (usize, &Arc<Field>)| {
-            to_array(&batch, column, field.data_type()).map_err(|cause| {
-                let name = quoted(field.name());
-                failure(format_args!("column {name}: {cause}; set its type with --type"))
-            })
-        };
-        let arrays = schema.fields().iter().enumerate().map(column).collect::<Result<_>>()?;
-        file.write(&RecordBatch::try_new(schema.clone(), arrays).map_err(failure)?)
-            .map_err(failure)?;
-        if file.memory_size() > GROUP_BYTES {
-            file.flush().map_err(failure)?;
-        }
-        to.send(file.inner_mut())
-    }
-
-    fn schema(&self, batch: &[Record]) -> SchemaRef {
-        let field = |(column, name): (usize, &String)| {
-            let known = self.types[column].clone();
-            let mut field = known.unwrap_or_else(|| Field::new("", infer(batch, column), true));
-            if let (DataType::Timestamp(unit, _), true) =
-                (field.data_type(), self.times == Some(column))
-            {
-                field.set_data_type(DataType::Timestamp(*unit, self.zoned.then(|| "UTC".into())));
+        let descriptors = self.writer.schema_descr().columns().to_vec();
+        let mut group = self.writer.next_row_group().map_err(failure)?;
+        for ((writer, categories), descriptor) in self.leaves.drain(..).zip(descriptors) {
+            match categories {
+                Some(categories) => categories.append_to(&mut group, descriptor),
+                None => writer.close().and_then(|chunk| chunk.append_to_row_group(&mut group)),
             }
-            field.with_name(name).with_nullable(true)
-        };
-        Arc::new(Schema::new(self.names.iter().enumerate().map(field).collect::<Vec<_>>()))
+            .map_err(failure)?;
+        }
+        group.close().map_err(failure)?;
+        to.send(self.writer.inner_mut())
     }
 }
 
@@ -137,79 +217,50 @@ fn failure(cause: impl Display) -> Error {
     Error::new(Fault::Broken, format_args!("cannot write Parquet: {cause}"))
 }
 
-/// The type of a result, which never depends on the values, found by trying the aggregate.
-fn result_type(job: &Job, outcome: &Outcome) -> DataType {
-    let sample = |slot: usize, value: i64| match job.slots[slot].read {
-        Read::As(Type::Int) => Value::Int(value),
-        Read::As(Type::Text) | Read::Label => "text".into(),
-        Read::As(Type::Float) | Read::Presence => Value::Float(value as f64),
+/// Gives a column back the type that it had in the input, where Arrow's types do not show it.
+fn annotated(
+    plain: &TypePtr,
+    annotation: Option<&str>,
+) -> std::result::Result<TypePtr, ParquetError> {
+    let &Type::PrimitiveType { physical_type, type_length, .. } = &**plain else {
+        return Ok(plain.clone());
     };
-    let mut row = Row::new(sample(outcome.inputs.0, 1));
-    if let Some(other) = outcome.inputs.1 {
-        row = row.other(sample(other, 1));
-    }
-    match LiveWindow::new(outcome.stat.clone(), Window::expanding()).and_then(|mut it| it.push(row))
-    {
-        Ok(Value::Int(_)) => DataType::Int64,
-        Ok(Value::UInt(_)) => DataType::UInt64,
-        Ok(Value::Bool(_)) => DataType::Boolean,
-        // Only floats need more than one value to give a result.
-        _ => DataType::Float64,
-    }
+    let builder = Type::primitive_type_builder(plain.name(), physical_type)
+        .with_length(type_length)
+        .with_repetition(Repetition::OPTIONAL);
+    let builder = match annotation {
+        Some("uuid") => builder.with_logical_type(Some(LogicalType::Uuid)),
+        Some("json") => builder.with_logical_type(Some(LogicalType::Json)),
+        Some("interval") => builder.with_converted_type(ConvertedType::INTERVAL),
+        _ => return Ok(plain.clone()),
+    };
+    builder.build().map(Arc::new)
 }
 
-fn is_integer(text: &[u8]) -> bool {
-    text.iter().all(|byte| matches!(byte, b'-' | b'0'..=b'9'))
+/// The input's metadata, without what would be false of the output.
+fn metadata(source: &Schema, columns: &[Column]) -> HashMap<String, String> {
+    // Spark, Avro and Iceberg keep a schema of their own there, which would hide the results.
+    let is_schema = |key: &str| key.contains("schema") || key.starts_with("org.apache.spark");
+    let kept = source.metadata().iter().filter(|(key, _)| !is_schema(key));
+    let entry = |(key, value): (&String, &String)| match &**key {
+        "pandas" => Some((key.clone(), pandas(value, columns)?)),
+        _ => Some((key.clone(), value.clone())),
+    };
+    kept.filter_map(entry).collect()
 }
 
-fn infer(batch: &[Record], column: usize) -> DataType {
-    let cells = batch.iter().map(|record| record.get(column));
-    let cells: Vec<_> = cells.filter(|cell| !matches!(cell.1, Kind::Null | Kind::Absent)).collect();
-    let all =
-        |test: fn(&[u8], Kind) -> bool| !cells.is_empty() && cells.iter().all(|c| test(c.0, c.1));
-    if all(|text, kind| {
-        kind == Kind::Number
-            && number::integer::<i64>(text, number::Mark::Point).is_some()
-            && is_integer(text)
-    }) {
-        DataType::Int64
-    } else if all(|text, kind| kind == Kind::Number && !(is_integer(text) && text.len() > 15)) {
-        DataType::Float64
-    } else if all(|text, kind| kind == Kind::Json && matches!(text, b"true" | b"false")) {
-        DataType::Boolean
-    } else {
-        DataType::Utf8
+/// pandas' description of a frame, kept for the columns that are passed on.
+fn pandas(text: &str, columns: &[Column]) -> Option<String> {
+    let mut frame: Json = serde_json::from_str(text).ok()?;
+    let sources: HashMap<&str, Source> = columns.iter().map(|it| (&*it.name, it.source)).collect();
+    let is_passed_on =
+        |name: &Json| matches!(name.as_str().and_then(|it| sources.get(it)), Some(Source::Cell(_)));
+    frame.get_mut("columns")?.as_array_mut()?.retain(|it| is_passed_on(&it["field_name"]));
+    frame.get_mut("index_columns")?.as_array_mut()?.retain(|it| it.is_object() || is_passed_on(it));
+    // The names of the results are text, which cannot join labels of another type.
+    let labels = frame.get_mut("column_indexes")?.as_array_mut()?;
+    if labels.len() > 1 || labels.iter().any(|level| level["pandas_type"] != "unicode") {
+        labels.clear();
     }
-}
-
-fn to_array(
-    batch: &[Record],
-    column: usize,
-    data_type: &DataType,
-) -> std::result::Result<ArrayRef, ArrowError> {
-    if let DataType::Dictionary(_, values) = data_type {
-        return arrow_cast::cast(&to_array(batch, column, values)?, data_type);
-    }
-    let mut json = Vec::new();
-    for record in batch {
-        let (text, mut kind) = record.get(column);
-        match kind {
-            Kind::Number | Kind::Float32 | Kind::Json if data_type.is_string() => kind = Kind::Text,
-            // The decoder would drop the fraction without a word.
-            Kind::Number
-                if data_type.is_integer()
-                    && number::plain(text).is_none_or(|x| x.fract() != 0.0) =>
-            {
-                let cause = format!("{} on line {} is not an integer", quoted(text), record.line);
-                return Err(ArrowError::ParseError(cause));
-            }
-            _ => {}
-        }
-        write_json(text, kind, &mut json);
-        json.push(b'\n');
-    }
-    let reader = ReaderBuilder::new_with_field(Field::new("", data_type.clone(), true));
-    let mut reader = reader.with_batch_size(batch.len()).build(&json[..])?;
-    let decoded = reader.next().transpose()?.and_then(|it| it.columns().first().cloned());
-    decoded.ok_or_else(|| ArrowError::ParseError("no values".into()))
+    Some(frame.to_string())
 }

@@ -199,6 +199,15 @@ pub fn format(nanos: i128, zoned: bool) -> String {
     to_civil(nanos).map_or_else(|| format!("{nanos}ns"), |civil| format!("{civil}{zone}"))
 }
 
+/// ISO 8601 on the clock of `zone`, with its offset.
+pub fn format_local(nanos: i128, zone: &jiff::tz::TimeZone) -> String {
+    let local = jiff::Timestamp::from_nanosecond(nanos).ok();
+    local.map_or_else(
+        || format(nanos, true),
+        |time| time.display_with_offset(zone.to_offset(time)).to_string(),
+    )
+}
+
 #[cfg(test)]
 mod tests {
     use jiff::Timestamp;

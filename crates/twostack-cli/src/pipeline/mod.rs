@@ -1,31 +1,34 @@
-//! The run itself: read, convert, compute, write, and save at the right moments.
+//! The run itself: read, compute, write, and save at the right moments.
 //!
 //! A state is saved only between rows, and only once all output before it is on disk. So the read
 //! position, the windows and the length of the output in a state file always belong together.
 
-mod ahead;
-mod flow;
+mod labels;
+mod reader;
+mod relay;
+mod stages;
 
+use std::cell::OnceCell;
 use std::time::{Duration, Instant};
 
-use self::ahead::{Ahead, RUN_UP};
-use self::flow::Flow;
-use crate::cells::DetectedFormat;
-use crate::convert::{Converter, Item};
-use crate::engine::{Engine, Stamp};
+use twostack::live::Every;
+
+use self::reader::Reader;
+use self::relay::{MOST_THREADS, Workspace};
+use self::stages::Stages;
+use crate::batch::Item;
+use crate::cells::OutputFormat;
+use crate::convert::scan::POLL;
+use crate::engine::collect::Collector;
+use crate::engine::feed::{self, Feed};
 use crate::error::{Error, Fault, Result, tell};
-use crate::follow::bookmarks::Progress;
 use crate::input::{Input, Step};
-use crate::job::{Every, Job};
-use crate::output::Sink;
-use crate::output::destination::Written;
-use crate::record::Format;
+use crate::job::Job;
+use crate::record::Stamp;
 use crate::state::{State, StateFile};
 use crate::terminal::Terminal;
-use crate::{output, paths, plot};
+use crate::{engine, output, paths, plot};
 
-/// How long a wait for input lasts before the run looks at the clock and for signals.
-const POLL: Duration = Duration::from_millis(25);
 /// The least time between saves. A large state is saved less often, to keep its cost under 5%.
 const SAVE_INTERVAL: Duration = Duration::from_millis(500);
 /// How long a quiet log is given to write a row of a moment that has passed. Times in whole
@@ -36,42 +39,54 @@ const LAST_CALL: Duration = Duration::from_secs(1);
 
 /// Runs a job to its end, and gives the exit status.
 pub fn run(job: &Job) -> Result<u8> {
-    let engine = Engine::new(job)?;
     check(job)?;
+    job.cautions().for_each(tell);
+    let terminal = Terminal::new(&job.args)?;
+    let outcome = match job.args.at {
+        Some(_) => labels::run(job, &terminal),
+        None => run_rows(job, &terminal),
+    };
+    terminal.close();
+    outcome
+}
+
+fn run_rows(job: &Job, terminal: &Terminal) -> Result<u8> {
     let (state_file, state) = StateFile::open(job)?;
+    let progress = state.as_ref().map(|state| state.input.clone()).unwrap_or_default();
+    // When the windows refuse a row, the note on a repeated hour must not depend on how far other
+    // threads have read.
+    let threads = if job.args.tz.is_some() { 1 } else { job.threads.min(MOST_THREADS) };
+    let settled = OnceCell::new();
     let mut run = Run {
         job,
-        input: Input::new(
-            job.input_options(),
-            state.as_ref().map_or_else(Progress::default, |it| it.input.clone()),
-        ),
-        engine,
+        settled: &settled,
+        terminal,
+        input: Input::new(job.input_options(), progress),
         stages: None,
-        inherited: None,
+        state,
         state_file,
         next_save: Instant::now(),
         rereadable: job.args.files.iter().all(|path| !paths::is_standard(path) && path.is_file()),
         changed: false,
-        awaits_zone: job.takes_zone,
-        newest: (None, Instant::now()),
-        terminal: Terminal::new(&job.args)?,
+        format: None,
+        latest: (None, Instant::now()),
+        workspaces: (0..threads).map(|_| Workspace::default()).collect(),
     };
-    if let (Some(state), Some(path)) = (state, &job.args.state) {
-        let at_flag = |error: Error| error.at(format_args!("--state {}", path.display()));
-        run.engine.restore(state.engine).map_err(at_flag)?;
-        run.engine.default_tz(state.detected.zone())?;
-        run.inherited = Some((state.detected, state.rows, state.output));
-    }
     let outcome = run.read_all();
-    let outcome = run.end(outcome).or_else(|error| run.draw_if_cut_short(error));
-    run.terminal.close();
-    outcome
+    run.end(outcome).or_else(|error| run.draw_if_cut_short(error))
 }
 
 /// Refuses what can be seen to fail before anything is read or written.
 fn check(job: &Job) -> Result<()> {
+    if job.args.at.is_none() && job.optional.is_empty() {
+        engine::check(job)?;
+    }
     paths::check(&job.args)?;
     job.args.plot.as_deref().map_or(Ok(()), plot::check)?;
+    check_times(job)
+}
+
+fn check_times(job: &Job) -> Result<()> {
     let growing = usize::from(
         job.args.follow && !job.args.files.last().is_some_and(|it| paths::is_standard(it)),
     );
@@ -85,90 +100,45 @@ fn check(job: &Job) -> Result<()> {
     }
 }
 
-/// The parts that need to know the columns.
-struct Stages<'a> {
-    converter: Converter<'a>,
-    sink: Sink<'a>,
-    /// The columns of `--by`.
-    keys: Vec<usize>,
-    /// The format of the input.
-    format: Format,
-}
-
-impl<'a> Stages<'a> {
-    /// The converter, and all that comes after it.
-    #[inline]
-    fn split<'run>(
-        &'run mut self,
-        engine: &'run mut Engine<'a>,
-        terminal: &'run mut Terminal,
-    ) -> (&'run mut Converter<'a>, Flow<'run, 'a>) {
-        let Self { converter, sink, keys, format } = self;
-        (converter, Flow { engine, sink, terminal, keys, format: *format })
-    }
-}
-
-/// Takes a step in the input and, if that gives a row, converts it.
-#[inline]
-fn read(
-    input: &mut Input,
-    converter: Option<&mut Converter>,
-    item: &mut Item,
-    wait: Duration,
-) -> Result<Step> {
-    let step = input.next(&mut item.record, wait)?;
-    if let (Step::Row, Some(converter)) = (step, converter) {
-        converter.convert(item, input)?;
-    }
-    Ok(step)
-}
-
 struct Run<'a> {
     job: &'a Job,
+    /// The job once the columns are known.
+    settled: &'a OnceCell<Job>,
+    terminal: &'a Terminal,
     input: Input,
-    engine: Engine<'a>,
     stages: Option<Stages<'a>>,
-    /// What the stages are to take from the saved state.
-    inherited: Option<(DetectedFormat, u64, Option<Written>)>,
+    /// The saved state, until the stages take it.
+    state: Option<State>,
     state_file: Option<StateFile>,
     next_save: Instant,
     /// Whether every input is a named file, which a restart can read again.
     rereadable: bool,
     /// Whether anything has happened since the last save.
     changed: bool,
-    /// Whether the windows have yet to be given the zone of the times.
-    awaits_zone: bool,
+    /// The format that the output follows, once a row has come.
+    format: Option<OutputFormat>,
     /// The latest time in the data, and when it was first seen to be.
-    newest: (Option<Stamp>, Instant),
-    terminal: Terminal,
+    latest: (Option<Stamp>, Instant),
+    workspaces: Vec<Workspace>,
 }
 
 impl Run<'_> {
     /// Reads to the end of the input, or to a signal, which it gives.
     fn read_all(&mut self) -> Result<Option<u8>> {
-        let mut item = Item::default();
-        let (mut wait, mut steps) = (Duration::ZERO, 0_u32);
-        let mut stopping: Option<Instant> = None;
-        let (mut ahead, mut streak) = (Ahead::new(self.job), 0_u32);
+        let (mut item, mut wait, mut steps) = (Item::default(), Duration::ZERO, 0_u32);
+        let (mut stopping, mut after_batches) = (None::<Instant>, None);
         loop {
-            if let Some(signal) = self.terminal.signal.get() {
+            if let (Some(signal), None) = (self.terminal.signal.get(), &after_batches) {
                 let since = stopping.get_or_insert_with(Instant::now);
                 if !self.input.is_pipe() || wait > Duration::ZERO || since.elapsed() > LAST_CALL {
                     return Ok(Some(signal));
                 }
             }
-            let step = match (&mut self.stages, &mut ahead) {
-                (Some(stages), Some(ahead)) if streak >= RUN_UP && stopping.is_none() => {
-                    let (converter, mut flow) = stages.split(&mut self.engine, &mut self.terminal);
-                    streak = 0;
-                    ahead.read(&mut self.input, converter, &mut item, &mut flow)?
-                }
-                (stages, _) => {
-                    let converter = stages.as_mut().map(|stages| &mut stages.converter);
-                    read(&mut self.input, converter, &mut item, std::mem::take(&mut wait))
-                }
-            };
-            streak = if matches!(step, Ok(Step::Row)) { streak.saturating_add(1) } else { 0 };
+            let step = after_batches.take().unwrap_or_else(|| {
+                let converter = self.stages.as_mut().map(|stages| &mut stages.converter);
+                reader::step(&mut self.input, converter, &mut item, std::mem::take(&mut wait))
+            });
+            let is_row = matches!(step, Ok(Step::Row));
             let outcome = match step {
                 Ok(Step::End) => return Ok(None),
                 Ok(Step::Row) => self.take_row(&item),
@@ -190,8 +160,14 @@ impl Run<'_> {
                 self.terminal.skip(error).inspect_err(|_| self.input.rewind())?;
                 self.changed = true;
             }
+            // A state must have the read position of the very row that the windows refuse, so a
+            // run that saves one computes each row before it reads the next.
+            let in_batches = is_row && self.state_file.is_none() && stopping.is_none();
+            if in_batches {
+                after_batches = self.take_batches(&mut item)?;
+            }
             steps = steps.wrapping_add(1);
-            if steps % 1024 == 0 {
+            if in_batches || steps % 1024 == 0 {
                 self.terminal.show_progress(|| self.input.bytes_read());
                 self.save_if_due()?;
             }
@@ -204,23 +180,10 @@ impl Run<'_> {
             return resumed.map_or(Ok(()), |it| stages.converter.open(&mut self.input, it));
         }
         let Some(layout) = self.input.layout().cloned() else { return Ok(()) };
-        let mut columns = self.input.json_paths();
-        let shown = &layout.names[..layout.shown];
-        columns.retain(|path| !shown.contains(path));
-        self.job.check_names(&[&columns, shown].concat())?;
-        let (detected, rows, written) = match self.inherited.take() {
-            Some((detected, rows, written)) => (Some(detected), rows, written),
-            None => (None, 0, None),
-        };
-        let mut converter = Converter::new(self.job, &layout, detected)?;
-        if let Some(resumed) = resumed {
-            converter.open(&mut self.input, resumed)?;
-        }
-        let mut sink = Sink::new(self.job, &layout, &self.input, &converter, written.as_ref())?;
-        sink.rows = rows;
-        sink.adopt(converter.cells.detected.output());
-        let keys = converter.keys.iter().map(|key| key.0).collect();
-        self.stages = Some(Stages { converter, sink, keys, format: layout.format });
+        let job = self.job.for_columns(&stages::column_names(&self.input))?;
+        check_times(&job)?;
+        let (job, input) = (self.settled.get_or_init(|| job), (&mut self.input, &layout));
+        self.stages = Some(Stages::new(job, self.terminal, input, self.state.take(), resumed)?);
         // Saved at once, so that a restart knows which output is this run's.
         self.changed = true;
         self.save_if_due()
@@ -229,52 +192,67 @@ impl Run<'_> {
     #[inline]
     fn take_row(&mut self, item: &Item) -> Result<()> {
         let Some(stages) = &mut self.stages else { return Ok(()) };
-        let (converter, mut flow) = stages.split(&mut self.engine, &mut self.terminal);
         self.changed = true;
-        flow.sink.adopt(converter.cells.detected.output());
-        if self.awaits_zone {
-            self.awaits_zone = false;
-            flow.engine.default_tz(converter.cells.detected.zone())?;
+        let format = stages.converter.cells.detected.output();
+        if self.format != Some(format) {
+            if self.format.replace(format).is_none() {
+                stages.engine.default_tz(stages.converter.cells.detected.zone())?;
+            }
+            stages.gather(false)?;
+            stages.sink.adopt(format);
         }
-        flow.take(item)
+        stages.engine.push(item, &mut |rows| stages.sink.write(rows))
     }
 
-    fn release(&mut self, horizon: Option<Stamp>) -> Result<()> {
-        let Some(stages) = &mut self.stages else { return Ok(()) };
-        stages.split(&mut self.engine, &mut self.terminal).1.release(horizon)
+    /// Takes the rows that are at hand, and gives the step after them if it has been taken.
+    fn take_batches(&mut self, item: &mut Item) -> Result<Option<Result<Step>>> {
+        let Some(Stages { converter, engine, sink, .. }) = &mut self.stages else {
+            return Ok(None);
+        };
+        let mut reader =
+            Reader::new(&mut self.input, converter, item, self.terminal.signal.clone());
+        let batch = &mut self.workspaces[0].batch;
+        let is_plentiful = reader.fill(batch);
+        let computed = engine.take(batch, &mut |rows| sink.write(rows));
+        sink.write(batch).and(computed)?;
+        if is_plentiful {
+            relay::run(&mut reader, engine, sink, &mut self.workspaces)?;
+        }
+        Ok(reader.finish())
     }
 
     /// While no input comes: lets the intervals of `--every` pass, and hands on the output.
     fn idle(&mut self) -> Result<()> {
-        if self.engine.newest() != self.newest.0 {
-            self.newest = (self.engine.newest(), Instant::now());
-        }
         let Some(stages) = &mut self.stages else { return Ok(()) };
-        let now = match (self.job.every, self.newest) {
-            (Some(Every::Nanos(_)), _) if self.job.by_arrival => {
-                Some(stages.converter.cells.detected.now())
-            }
-            (Some(Every::Nanos(_)), (Some(Stamp::Nanos(newest)), seen)) if self.job.args.follow => {
-                seen.elapsed().checked_sub(GRACE).map(|quiet| newest + quiet.as_nanos() as i128)
+        let Stages { job, converter, engine, sink } = stages;
+        if engine.latest() != self.latest.0 {
+            self.latest = (engine.latest(), Instant::now());
+        }
+        let now = match (job.every, self.latest) {
+            (None | Some(Every::Rows(_)), _) => None,
+            _ if job.by_arrival => Some(converter.cells.detected.now()),
+            (_, (Some(Stamp::Nanos(latest)), seen)) if job.args.follow || job.args.tick => {
+                seen.elapsed().checked_sub(GRACE).map(|quiet| latest + quiet.as_nanos() as i128)
             }
             _ => None,
         };
         if let Some(now) = now {
-            let before = (stages.sink.rows, self.engine.held());
-            self.release(Some(self.engine.horizon(Stamp::Nanos(now))))?;
-            self.changed |=
-                self.stages.as_ref().is_some_and(|it| (it.sink.rows, self.engine.held()) != before);
+            let before = (engine.collector.rows, engine.held());
+            engine.tick(now, &mut |rows| sink.write(rows))?;
+            self.changed |= (engine.collector.rows, engine.held()) != before;
         }
-        self.stages.as_mut().map_or(Ok(()), |stages| stages.sink.flush())?;
+        stages.gather(true)?;
+        stages.sink.flush()?;
         self.save_if_due()
     }
 
     fn save_if_due(&mut self) -> Result<()> {
-        let Some(Stages { sink, .. }) = &mut self.stages else { return Ok(()) };
+        let Some(stages) = &mut self.stages else { return Ok(()) };
         let started = Instant::now();
-        if self.changed && sink.is_streamed() && started >= self.next_save {
+        if self.changed && stages.sink.is_streamed() && started >= self.next_save {
             // Even with no state, a rare match of `--where` must not wait for a full buffer.
-            sink.flush()?;
+            stages.gather(false)?;
+            stages.sink.flush()?;
             self.save(self.rereadable)?;
             self.next_save = Instant::now() + SAVE_INTERVAL.max(20 * started.elapsed());
         }
@@ -288,13 +266,13 @@ impl Run<'_> {
             return Ok(());
         };
         file.save(State {
-            job: self.job.identity(),
+            job: stages.job.identity(),
             output: stages.sink.sync(replayable)?,
             input: self.input.progress().clone(),
             detected: stages.converter.cells.detected.clone(),
-            engine: self.engine.save(),
-            rows: stages.sink.rows,
-            tested: self.job.tested(),
+            engine: stages.engine.save(),
+            rows: stages.engine.collector.rows,
+            tested: stages.job.tested(),
         })
     }
 
@@ -304,7 +282,7 @@ impl Run<'_> {
         let signal = match reading {
             Err(error) if matches!(error.fault, Fault::Broken | Fault::ClosedPipe) => {
                 // The results before the failure are sound, if they can still be written.
-                let _ = self.stages.as_mut().map(|stages| stages.sink.close());
+                let _ = self.stages.as_mut().map(|it| it.gather(false).and(it.sink.close()));
                 return Err(error);
             }
             Err(error) => {
@@ -320,7 +298,7 @@ impl Run<'_> {
         }
         self.wind_up(complete)?;
         if let Some(stages) = &self.stages {
-            stages.sink.draw()?;
+            stages.engine.collector.draw(self.job, stages.converter.cells.detected.zoned())?;
             if complete {
                 stages.converter.check_all_seen()?;
             }
@@ -334,7 +312,7 @@ impl Run<'_> {
         if let (Fault::ClosedPipe, Some(stages), Some(_)) =
             (error.fault, &self.stages, &self.job.args.plot)
         {
-            stages.sink.draw()?;
+            stages.engine.collector.draw(self.job, stages.converter.cells.detected.zoned())?;
             tell("the output was closed early, so the plot has only the rows read until then");
         }
         Err(error)
@@ -343,21 +321,28 @@ impl Run<'_> {
     /// Opens the output although no input had a header, so that it exists and is not stale.
     fn open_for_nothing(&mut self) -> Result<()> {
         self.open(None)?;
-        if self.stages.is_none() { output::leave_empty(self.job) } else { Ok(()) }
+        if self.stages.is_some() {
+            return Ok(());
+        }
+        let feed = Feed::new(self.job, &[]);
+        let types = feed::result_types(self.job, &feed.types().collect::<Vec<_>>());
+        // With no input to show the types of its columns, a formula may seem to misuse one.
+        let types = types.unwrap_or_else(|_| vec![twostack::Type::Float; self.job.results.len()]);
+        output::leave_empty(self.job, &types)?;
+        Collector::new(self.job).draw(self.job, true)
     }
 
     fn wind_up(&mut self, complete: bool) -> Result<()> {
-        let last = self.job.args.state.is_none() || self.job.args.finish && complete;
-        let mut drained = if last { self.release(None) } else { Ok(()) };
-        let Some(Stages { sink, converter, .. }) = &mut self.stages else { return drained };
-        converter.cells.detected.tell_doubts();
-        if last && complete {
-            drained = drained.and_then(|()| self.engine.drain(sink));
-        }
-        drained.and(sink.close())?;
+        let Some(stages) = &mut self.stages else { return Ok(()) };
+        stages.converter.cells.detected.tell_doubts();
+        let finished = match self.job.args.state.is_none() || self.job.args.finish && complete {
+            true => stages.engine.finish(complete, &mut |rows| stages.sink.write(rows)),
+            false => Ok(()),
+        };
+        finished.and(stages.gather(true)).and(stages.sink.close())?;
+        let held = stages.engine.held();
         self.save(false)?;
-        if complete && self.engine.held() > 0 {
-            let held = self.engine.held();
+        if complete && held > 0 {
             tell(format_args!(
                 "rows held back for --lateness until the next run or --finish: {held}"
             ));

@@ -4,6 +4,7 @@ mod axis;
 mod render;
 mod trace;
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 
@@ -12,12 +13,12 @@ use twostack::Value;
 use self::axis::Axis;
 use self::render::{Anchor, Color, Picture};
 use self::trace::Trace;
-use crate::convert::{Item, keys};
-use crate::engine::Stamp;
+use crate::batch::Item;
+use crate::convert::keys;
 use crate::error::{Error, Result};
-use crate::job::{Job, Read};
+use crate::job::{Aggregate, Job, Read, Slot};
 use crate::paths;
-use crate::record::Type;
+use crate::record::{Stamp, Type};
 
 /// Keys get panels in the order they appear, until there are this many.
 const MAX_PANELS: usize = 8;
@@ -95,25 +96,40 @@ impl Plot {
     pub fn new(job: &Job) -> Self {
         let (mut lines, mut panels) = (Vec::<Line>::new(), 0);
         let mut new_panel = || (panels, panels += 1).0;
-        for (index, outcome) in job.results.iter().enumerate() {
-            let (slot, source) = (&job.slots[outcome.inputs.0], Source::Slot(outcome.inputs.0));
-            let is_number = matches!(slot.read, Read::As(Type::Float | Type::Int));
-            if is_number && !lines.iter().any(|line| line.source == source) {
-                let label = slot.column.clone().unwrap_or_else(|| "value".into());
-                lines.push(Line { source, label, panel: new_panel() });
+        let aggregates: HashMap<usize, &Aggregate> =
+            job.aggregates.iter().map(|it| (it.result, it)).collect();
+        // The columns of formulas come before the first formula, and that of an aggregate before it.
+        let mut of_formulas = Some(
+            (0..job.needed_slots)
+                .filter(|&slot| job.slots.get(slot).is_some_and(Slot::is_of_formula)),
+        );
+        for (index, name) in job.results.iter().enumerate() {
+            let aggregate = aggregates.get(&index);
+            let own = aggregate
+                .and_then(|it| job.slots.iter().position(|slot| slot.name == it.inputs[0]));
+            for slot in own
+                .into_iter()
+                .chain(of_formulas.take_if(|_| aggregate.is_none()).into_iter().flatten())
+            {
+                let (Slot { column, read, .. }, source) = (&job.slots[slot], Source::Slot(slot));
+                let is_number = matches!(read, Read::As(Type::Float | Type::Int));
+                if is_number && !lines.iter().any(|line| line.source == source) {
+                    let label = column.clone().unwrap_or_else(|| "value".into());
+                    lines.push(Line { source, label, panel: new_panel() });
+                }
             }
-            // Otherwise it shares a panel with the same aggregate over other windows.
-            let is_akin = |line: &&Line| match line.source {
-                Source::Slot(_) => {
-                    line.source == source && AMONG_VALUES.contains(&outcome.stat.name())
+            // An aggregate shares a panel with its values, or with itself over other windows.
+            let is_akin = |line: &&Line| match (line.source, aggregate) {
+                (Source::Slot(slot), Some(this)) => {
+                    Some(slot) == own && AMONG_VALUES.contains(&this.stat)
                 }
-                Source::Result(other) => {
-                    let other = &job.results[other];
-                    other.inputs == outcome.inputs && other.stat.name() == outcome.stat.name()
-                }
+                (Source::Result(other), Some(this)) => aggregates
+                    .get(&other)
+                    .is_some_and(|it| it.inputs == this.inputs && it.stat == this.stat),
+                (_, None) => false,
             };
             let panel = lines.iter().find(is_akin).map_or_else(&mut new_panel, |line| line.panel);
-            lines.push(Line { source: Source::Result(index), label: outcome.name.clone(), panel });
+            lines.push(Line { source: Source::Result(index), label: name.clone(), panel });
         }
         let is_dated = job.args.span.is_empty() && (job.args.time.is_some() || job.by_arrival);
         let x_label = if job.by_arrival { "arrival" } else { "row" };
@@ -123,7 +139,7 @@ impl Plot {
 
     pub fn add_values(&mut self, item: &Item) {
         self.add(&item.key, item.time, 1, |source| match source {
-            Source::Slot(slot) => item.values.get(slot).map(|it| it.to_value().to_f64()),
+            Source::Slot(slot) => item.values.get(slot).map(Value::to_f64),
             Source::Result(_) => None,
         });
     }

@@ -30,7 +30,7 @@ pub struct State {
     pub job: Vec<String>,
     pub input: Progress,
     pub detected: DetectedFormat,
-    pub engine: engine::Saved,
+    pub engine: engine::stored::Saved,
     /// How many rows there have been before `--step` and `--where`.
     pub rows: u64,
     pub output: Option<Written>,
@@ -53,23 +53,17 @@ impl State {
         Some(Self { job, input, detected, engine, rows, output: output.map(Into::into), tested })
     }
 
-    /// Makes the state fit the columns that the job's `--where` reads, or says why it cannot.
-    fn adapt(&mut self, job: &Job) -> std::result::Result<(), &'static str> {
-        if self.engine.holds_rows() && !self.tested.starts_with(&job.tested()) {
-            return Err(
-                "it holds rows back for --lateness, which were read for a --where on other \
-                columns; keep that --where, or first write them with --finish",
-            );
-        }
+    /// Makes the state fit the fields of JSON that the job's `--where` and `--select` read.
+    fn adapt(&mut self, job: &Job) {
         if let Some(layout) = self.input.layout.as_mut().filter(|it| it.format == Format::Jsonl) {
-            for name in job.clues().wanted_in(&layout.names) {
+            for name in job.clues().wanted_in(&layout.names).into_iter().chain(job.optional.clone())
+            {
                 if names::matches(&name, &layout.names).is_empty() {
                     self.detected.unseen.push(layout.names.len());
                     layout.names.push(name);
                 }
             }
         }
-        Ok(())
     }
 }
 
@@ -113,7 +107,7 @@ impl StateFile {
                 "it belongs to another job ({flags}); give those flags, or use another file"
             )));
         }
-        state.as_mut().map_or(Ok(()), |state| state.adapt(job)).map_err(|why| refuse(&why))?;
+        state.iter_mut().for_each(|state| state.adapt(job));
         Ok((Some(Self { path, _lock: lock }), state))
     }
 

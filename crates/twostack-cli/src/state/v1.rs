@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 pub struct Stored {
     pub job: Vec<String>,
     pub input: Progress,
     pub detected: DetectedFormat,
-    pub engine: engine::Saved,
+    pub engine: engine::stored::v1::Saved,
     pub rows: u64,
     pub output: Option<Written>,
     pub tested: Vec<String>,

@@ -11,7 +11,7 @@ pub struct Stored {
     pub job: Vec<String>,
     pub input: Progress,
     pub detected: DetectedFormat,
-    pub engine: engine::Saved,
+    pub engine: engine::stored::Saved,
     pub rows: u64,
     pub output: Option<Written>,
     pub tested: Vec<String>,
@@ -130,7 +130,15 @@ impl Stored {
             upgrade: Some(Upgrade { saved, newest }),
         };
         let detected = DetectedFormat { as_in_version_1: detected, last_yearless: None };
-        Self { job, input, detected, engine, rows, output, tested }
+        Self {
+            job,
+            input,
+            detected,
+            engine: engine::stored::Saved::V1(engine),
+            rows,
+            output,
+            tested,
+        }
     }
 }
 

@@ -3,10 +3,13 @@
 mod errors;
 mod formats;
 mod forms;
+mod formulas;
 mod fuzz;
 mod identity;
+mod intervals;
 #[cfg(unix)]
 mod live;
+mod order;
 mod reading;
 #[cfg(unix)]
 mod rotation;

@@ -133,6 +133,61 @@ impl Output {
         Ok(output)
     }
 
+    /// A column of `values`, with a null for each that is missing. It has the type `kind`, but is
+    /// unsigned where integers need that, and in microseconds where nanoseconds would overflow.
+    ///
+    /// ```
+    /// use twostack::{Output, Type, Value};
+    ///
+    /// let values = [Value::Int(7), Value::Missing];
+    /// assert!(Output::from_values(&values, Type::Int)?.iter().eq(values));
+    /// # Ok::<(), twostack::Error>(())
+    /// ```
+    pub fn from_values(values: &[Value], kind: Type) -> Result<Self> {
+        let is_wide = |value: &Value| match *value {
+            Value::UInt(integer) => i64::try_from(integer).is_err(),
+            Value::Instant(nanos) => i64::try_from(nanos).is_err(),
+            _ => false,
+        };
+        let kind = match kind {
+            Type::Int if values.iter().any(is_wide) => Type::UInt,
+            Type::Instant(TimeUnit::Nanoseconds) if values.iter().any(is_wide) => {
+                Type::Instant(TimeUnit::Microseconds)
+            }
+            _ => kind,
+        };
+        let mut output = Self::blank(kind, values.len())?;
+        for (row, value) in values.iter().enumerate() {
+            match (&mut output.values, value) {
+                (Values::Float(floats), &Value::Float(float)) => floats[row] = float,
+                (Values::Instant(ticks, TimeUnit::Nanoseconds), &Value::Instant(nanos)) => {
+                    ticks[row] = nanos as i64
+                }
+                (Values::Int(integers), &Value::UInt(integer)) => integers[row] = integer as i64,
+                (Values::UInt(integers), &Value::Int(integer @ 0..)) => {
+                    integers[row] = integer as u64
+                }
+                (Values::Text(_), Value::Text(_)) | (_, Value::Missing) => {
+                    output.set(row, value, true)?
+                }
+                _ => {
+                    output.set(row, value, true)?;
+                    let is_nan = value.to_f64().is_some_and(f64::is_nan);
+                    if !is_nan
+                        && output.get(row) != *value
+                        && (kind != Type::Float || value.to_f64().is_none())
+                    {
+                        refuse!(
+                            Type,
+                            "{value:?} does not fit in a column of {kind}; give all values one type"
+                        );
+                    }
+                }
+            }
+        }
+        Ok(output)
+    }
+
     /// The type of the results.
     pub fn kind(&self) -> Type {
         match self.values {

@@ -1,8 +1,9 @@
 //! `max_ahead`: refuses a row whose time lies far beyond those of the stream.
 
+use super::snapshot::{ensure, v2};
 use crate::error::{Result, refuse};
 use crate::value::Time;
-use crate::window::Duration;
+use crate::window::{Duration, LONGEST};
 
 /// How many successive rows that agree move the clock.
 pub(crate) const AGREEING_ROWS: u64 = 10;
@@ -65,5 +66,23 @@ impl AheadGuard {
             );
         }
         Ok(Verdict::Taken)
+    }
+}
+
+impl AheadGuard {
+    pub(crate) fn save(self) -> v2::Guard {
+        v2::Guard { limit: self.limit, clock: self.clock, dissent: self.dissent }
+    }
+
+    /// Takes the clock of a snapshot, and keeps its own limit.
+    pub(crate) fn resume(&mut self, v2::Guard { clock, dissent, .. }: v2::Guard) -> Result<()> {
+        let is_sound =
+            clock.iter().chain(&dissent).all(|(time, _)| time.unsigned_abs() < LONGEST as u128);
+        ensure(
+            is_sound && dissent.is_none_or(|(_, rows)| rows < AGREEING_ROWS),
+            "its clock is out of range",
+        )?;
+        (self.clock, self.dissent) = (clock, dissent);
+        Ok(())
     }
 }

@@ -1,65 +1,33 @@
 //! A result at intervals.
 
 use std::fmt;
+use std::iter::successors;
 
 use super::motion::Motion;
 use super::row::Row;
+use super::schedule::{Every, Schedule};
 use super::statistic::{Panes, Statistic};
 use super::undo::attempt;
 use crate::error::{error, refuse};
 use crate::window::{Extent, TimeRange, TimeWindow};
-use crate::{Duration, Error, Result, Stat, Time, Window};
+use crate::{Duration, Error, Result, Stat, Time, Value, Window};
 
 /// The most results that one call gives.
 const MOST_RESULTS: i128 = 10_000_000;
-
-/// The interval between the results of a [`HoppingWindow`].
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Every {
-    /// So many rows, for a row window.
-    Rows(u64),
-    /// So much time, for a duration window. It must have a fixed length: no months, and days only
-    /// if the window has no zone or one whose clock never changes.
-    Duration(Duration),
-}
-
-impl Every {
-    /// The interval at which `window` tumbles.
-    #[doc(hidden)]
-    pub fn length_of(window: &Window) -> Result<Self> {
-        match &window.extent {
-            &Extent::Rows(rows) => Ok(Self::Rows(rows as u64)),
-            &Extent::Duration(duration) => Ok(Self::Duration(duration)),
-            other => refuse!(Value, "every is {other}; use a number of rows, or a duration"),
-        }
-    }
-
-    pub(super) fn extent(self) -> Extent {
-        match self {
-            Self::Rows(rows) => Extent::Rows(rows.into()),
-            Self::Duration(duration) => Extent::Duration(duration),
-        }
-    }
-}
-
-impl fmt::Display for Every {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.extent().fmt(f)
-    }
-}
+/// The most intervals of a calendar in a window that has panes, since finding a pane looks at each.
+const MOST_CALENDAR_PANES: i128 = 400;
 
 /// A window that gives a result every so many rows or so much time. With `every` equal to its
 /// length, it tumbles.
 ///
-/// The windows end at multiples of `every`, counted from the epoch or from the first row. One that
+/// The windows end as [`Every`] says, or at multiples of so many rows from the first. One that
 /// ends at a time is complete when a later row arrives. It is reported if it holds rows, or if it
 /// is the first to be empty. One that ends at a row is reported with that row, under
 /// [`Time::Int`] of the rows so far.
 ///
 /// Rows between two neighbouring edges of windows are merged into one *pane*, so memory follows the
-/// panes. Exact order statistics, exact distinct counts and calendar windows keep their rows. Results
-/// are as accurate as the array call's, but their last bits may differ.
+/// panes. Exact order statistics, exact distinct counts, and calendar windows at fixed intervals keep
+/// their rows. Results are as accurate as the array call's, but their last bits may differ.
 ///
 /// ```
 /// use twostack::live::{Every, HoppingWindow, Row};
@@ -77,7 +45,7 @@ pub struct HoppingWindow<S: Statistic = Stat> {
     pub(super) every: Every,
     /// A row window is measured as though row `n`, from 1, came at `n` nanoseconds.
     pub(super) times: TimeWindow,
-    period: i128,
+    pub(super) schedule: Schedule,
     /// What the window that ends at 0 holds.
     edges: TimeRange,
     pub(super) store: S::Panes,
@@ -108,21 +76,22 @@ impl<S: Statistic> HoppingWindow<S> {
     }
 
     pub(super) fn of(mut store: S::Panes, window: Window, every: Every) -> Result<Self> {
+        let schedule = Schedule::new(every, &window)?;
         let as_time = |extent: &Extent| match extent {
             Extent::Rows(rows) => Extent::Duration(Duration::from_nanos(*rows)),
             _ => Extent::Duration(Duration::from_nanos(1 << 100)),
         };
-        let (motion, period) = match (Motion::new(&window, false)?, every) {
-            (Motion::Rows { .. }, Every::Rows(rows)) => {
+        let motion = match (Motion::new(&window, false)?, every) {
+            (Motion::Rows { .. }, Every::Rows(_)) => {
                 let timed = Window {
                     extent: as_time(&window.extent),
                     offset: window.offset.as_ref().map(as_time),
                     ..window.clone()
                 };
-                (Motion::new(&timed.warm_up(false), false)?, Some(rows.into()))
+                Motion::new(&timed.warm_up(false), false)?
             }
-            (Motion::Times(times), Every::Duration(length)) if !times.is_span() => {
-                (Motion::Times(times), window.fixed_length(length))
+            (Motion::Times(times), Every::Duration(_) | Every::Calendar(_)) if !times.is_span() => {
+                Motion::Times(times)
             }
             (Motion::Times(times), _) if times.is_span() => {
                 refuse!(Value, "a span cannot hop; use a window of rows or a duration")
@@ -132,20 +101,19 @@ impl<S: Statistic> HoppingWindow<S> {
                 "every is {every} but the window is {window}; give both in rows, or both as durations"
             ),
         };
-        let (Motion::Times(times), Some(period)) = (motion, period) else {
-            refuse!(Value, "every is {every}, whose length varies; use a fixed length such as 24h");
-        };
-        if period <= 0 {
-            refuse!(Value, "every is {every}; it must be above zero");
-        }
-        // A prevailing row is not a whole pane.
-        store.restart(times.fixed_anchors().is_some() && !times.prevailing);
+        let Motion::Times(times) = motion else { unreachable!("rows have been made into times") };
         let edges = times.range(0);
+        let has_panes = match schedule {
+            Schedule::Fixed(_) => times.fixed_anchors().is_some(),
+            _ => -edges.first / schedule.usual_length() < MOST_CALENDAR_PANES,
+        };
+        // A prevailing row is not a whole pane.
+        store.restart(has_panes && !times.prevailing);
         Ok(Self {
             window,
             every,
             times,
-            period,
+            schedule,
             edges,
             store,
             cursor: Cursor::default(),
@@ -156,8 +124,11 @@ impl<S: Statistic> HoppingWindow<S> {
     /// Takes `name` as the zone of calendar units, unless the window has one or has seen a time.
     pub fn default_tz(&mut self, name: &str) -> Result<()> {
         if self.cursor.floor.is_none() {
-            *self =
-                Self::of(self.store.clone(), self.window.clone().default_tz(name)?, self.every)?;
+            let window = match (self.schedule.zone(), self.window.time_zone()) {
+                (Some(_), None) => self.window.clone().tz(name)?,
+                _ => self.window.clone().default_tz(name)?,
+            };
+            *self = Self::of(self.store.clone(), window, self.every)?;
         }
         Ok(())
     }
@@ -168,29 +139,17 @@ impl<S: Statistic> HoppingWindow<S> {
     /// again succeeds, and gives each result that overflows as missing.
     pub fn push(&mut self, row: Row<S::Value<'_>>) -> Result<Vec<(Time, S::Output)>> {
         let time = self.ordinal(row.time)?;
-        let position = self.window.first_row as i64 + self.cursor.rows;
-        let key = time.unwrap_or(i128::from(position) + 1);
+        let key = time.unwrap_or_else(|| self.next_position());
         self.check(key)?;
         let open = i128::from(!self.window.closed.right());
         let cursor = self.cursor;
         // Only a row that ends a row window is added before anything can still fail.
-        let mark = (time.is_none() && key % self.period == 0).then(|| self.store.mark());
+        let mark = (time.is_none() && self.end_at_or_after(key) == key).then(|| self.store.mark());
         let entry = self.store.admit(row)?;
         let work = |this: &mut Self| {
             // The windows that this row completes take their type from the rows before it.
             let results = if time.is_some() { this.complete(key - 1 + open)? } else { Vec::new() };
-            let next = this
-                .cursor
-                .next
-                .unwrap_or_else(|| this.end_at_or_after(key + open * i128::from(time.is_some())));
-            this.store.add(entry, cursor.rows, key, this.pane_key(key))?;
-            this.cursor = Cursor {
-                rows: cursor.rows + 1,
-                floor: Some(key),
-                next: Some(next),
-                first: cursor.first.or(time),
-                ..this.cursor
-            };
+            this.insert(entry, key)?;
             if time.is_some() { Ok(results) } else { this.complete(key) }
         };
         let results = attempt(self, work, |this| {
@@ -214,7 +173,7 @@ impl<S: Statistic> HoppingWindow<S> {
         let cursor = self.cursor;
         let results = attempt(self, |this| this.complete(key), |this| this.return_to(cursor))?;
         self.overflow_reported_until = None;
-        let last_end = key - key.rem_euclid(self.period);
+        let last_end = self.schedule.at_or_before(key);
         self.cursor.floor =
             self.cursor.floor.max(Some(last_end + i128::from(self.window.closed.right())));
         self.evict();
@@ -222,15 +181,8 @@ impl<S: Statistic> HoppingWindow<S> {
     }
 
     /// Whether it will report nothing until another row comes.
-    #[doc(hidden)]
     pub fn is_idle(&self) -> bool {
         self.cursor.next.is_none()
-    }
-
-    /// The result of a window that holds no rows.
-    #[doc(hidden)]
-    pub fn empty_result(&self) -> S::Output {
-        self.store.empty_result()
     }
 
     /// The window's definition.
@@ -244,11 +196,45 @@ impl<S: Statistic> HoppingWindow<S> {
     }
 
     pub(super) fn end_at_or_after(&self, key: i128) -> i128 {
-        key + (-key).rem_euclid(self.period)
+        self.schedule.at_or_after(key)
+    }
+
+    /// The time that the next row of a row window stands at.
+    fn next_position(&self) -> i128 {
+        i128::from(self.window.first_row) + i128::from(self.cursor.rows) + 1
+    }
+
+    /// Adds a row that has passed its checks, and completes nothing.
+    fn insert(&mut self, entry: <S::Panes as Panes<S>>::Entry, key: i128) -> Result<()> {
+        let (Cursor { rows, next, first, .. }, is_timed) = (self.cursor, self.window.needs_times());
+        let open = i128::from(is_timed && !self.window.closed.right());
+        let next = next.unwrap_or_else(|| self.end_at_or_after(key + open));
+        let pane = match self.store.held() {
+            _ if !self.store.has_panes() => key,
+            (_, Some(last)) if key <= last => last,
+            _ => self.pane_key(key),
+        };
+        self.store.add(entry, rows, key, pane)?;
+        let first = first.or(is_timed.then_some(key));
+        self.cursor =
+            Cursor { rows: rows + 1, floor: Some(key), next: Some(next), first, ..self.cursor };
+        Ok(())
+    }
+
+    /// What the window that ends at `end` holds.
+    fn range(&self, end: i128) -> TimeRange {
+        let mut range = self.times.range(end);
+        // An end that the clock jumped over stands for the reading that it jumped from.
+        if matches!(self.window.extent, Extent::Duration(length) if length.months == 0)
+            && self.schedule.jumps_at(end)
+        {
+            range.first = self.times.range(end - 1).first + 1;
+        }
+        range
     }
 
     /// The ordinal of a row's time. A row window has no use for one.
-    fn ordinal(&self, time: Option<Time>) -> Result<Option<i128>> {
+    pub(super) fn ordinal(&self, time: Option<Time>) -> Result<Option<i128>> {
         match time {
             _ if !self.window.needs_times() => Ok(None),
             Some(time) => self.times.ordinal(time).map(Some),
@@ -276,6 +262,24 @@ impl<S: Statistic> HoppingWindow<S> {
 
     /// The last key of the pane that `key` falls in: the nearest edge of any window.
     pub(super) fn pane_key(&self, key: i128) -> i128 {
+        if self.schedule.zone().is_some() {
+            let ends = successors(Some(self.end_at_or_after(key)), |&end| {
+                Some(self.end_at_or_after(end + 1))
+            });
+            let mut nearest = i128::MAX;
+            for TimeRange { first, last, .. } in
+                ends.map(|end| self.range(end)).take(2 * MOST_CALENDAR_PANES as usize)
+            {
+                nearest = [first - 1, last]
+                    .into_iter()
+                    .filter(|&edge| edge >= key)
+                    .fold(nearest, i128::min);
+                if first > key {
+                    break;
+                }
+            }
+            return nearest;
+        }
         let TimeRange { first, last, .. } = self.edges;
         let [before_start, end] =
             [first - 1, last].map(|edge| self.end_at_or_after(key - edge) + edge);
@@ -284,29 +288,41 @@ impl<S: Statistic> HoppingWindow<S> {
 
     /// Reports the windows that end at `until` or before.
     fn complete(&mut self, until: i128) -> Result<Vec<(Time, S::Output)>> {
-        let (mut results, by_rows) = (Vec::new(), !self.window.needs_times());
+        let mut results = Vec::new();
         while let Some(end) = self.cursor.next.filter(|&end| end <= until) {
-            let (reach, newest) = (self.times.range(end), self.store.held().1.unwrap_or(end));
-            let ends_left = (until - end).min(newest - reach.first) / self.period;
+            let rest = self.store.held().1.unwrap_or(end) - self.times.range(end).first;
+            let ends_left = (until - end).min(rest) / self.schedule.usual_length();
             if ends_left > MOST_RESULTS {
                 refuse!(
                     Value,
                     "one call would complete {ends_left} windows; use a longer every, or advance in smaller steps"
                 );
             }
-            let (is_full, result) = self.store.result(&reach);
-            let is_warming = self.window.warms_up()
-                && self.cursor.first.is_some_and(|first| self.times.starts_before(end, first));
-            let result = if is_warming { Ok(self.store.missing()) } else { result };
-            if is_full || self.cursor.was_full || by_rows {
-                let result = result.or_else(|fault| self.report_once(fault, end, until))?;
-                results.push((self.time(end), result));
+            if let (true, result) = self.step(end, self.cursor.first) {
+                results.push((
+                    self.time(end),
+                    result.or_else(|fault| self.report_once(fault, end, until))?,
+                ));
             }
-            let is_over = !is_full && newest < self.times.earliest(&reach) && !by_rows;
-            (self.cursor.was_full, self.cursor.next) =
-                (is_full, (!is_over).then_some(end + self.period));
         }
         Ok(results)
+    }
+
+    /// Moves past the next end, and gives whether its result is to be reported, and that result.
+    /// `first` is the time from which the window warms up.
+    fn step(&mut self, end: i128, first: Option<i128>) -> (bool, Result<S::Output>) {
+        let (range, by_rows) = (self.range(end), !self.window.needs_times());
+        let (is_full, result) = self.store.result(&range);
+        let is_news = is_full || self.cursor.was_full || by_rows;
+        let newest = self.store.held().1.unwrap_or(end);
+        let is_over = !is_full && newest < self.times.earliest(&range) && !by_rows;
+        (self.cursor.was_full, self.cursor.next) =
+            (is_full, (!is_over).then(|| self.end_at_or_after(end + 1)));
+        (is_news, if self.is_warming(end, first) { Ok(self.store.missing()) } else { result })
+    }
+
+    fn is_warming(&self, end: i128, first: Option<i128>) -> bool {
+        self.window.warms_up() && first.is_some_and(|first| self.times.starts_before(end, first))
     }
 
     /// An overflow is an error the first time only, or no later window could ever be reported.
@@ -315,7 +331,11 @@ impl<S: Statistic> HoppingWindow<S> {
             return Ok(self.store.missing());
         }
         self.overflow_reported_until = Some(until);
-        Err(error!(Overflow, "in the window that ends at {}: {fault}", self.time(end)))
+        Err(self.overflow(&fault, end))
+    }
+
+    fn overflow(&self, fault: &Error, end: i128) -> Error {
+        error!(Overflow, "in the window that ends at {}: {fault}", self.time(end))
     }
 
     /// The time under which the window that ends at `end` is reported.
@@ -325,9 +345,8 @@ impl<S: Statistic> HoppingWindow<S> {
 
     /// Drops what lies before the last window that was looked at.
     fn evict(&mut self) {
-        let (times, next) = (&self.times, self.cursor.next);
-        let horizon =
-            next.map_or(i128::MAX, |next| times.earliest(&times.range(next - self.period)));
+        let last = self.cursor.next.map(|next| self.schedule.at_or_before(next - 1));
+        let horizon = last.map_or(i128::MAX, |last| self.times.earliest(&self.range(last)));
         self.store.evict(horizon);
     }
 }
@@ -337,12 +356,35 @@ impl HoppingWindow {
     pub fn stat(&self) -> &Stat {
         &self.store.lone.stat
     }
+
+    /// Adds a row and completes nothing, for a caller that keeps the clock. Gives its time.
+    pub(super) fn add(&mut self, row: Row) -> Result<i128> {
+        let key = self.ordinal(row.time)?.unwrap_or_else(|| self.next_position());
+        self.insert(self.store.admit(row)?, key).map(|()| key)
+    }
+
+    /// For that caller, the result of the window that ends at `end`, and whether it is one to
+    /// report. Each end must be asked for in turn.
+    pub(super) fn result_at(&mut self, end: i128, first: Option<i128>) -> Result<(Value, bool)> {
+        let (is_news, result) = match self.cursor.next {
+            Some(next) if next <= end => self.step(end, first),
+            _ if self.is_warming(end, first) => (false, Ok(Value::Missing)),
+            _ if self.window.prevailing => (false, self.store.result(&self.range(end)).1),
+            _ => (false, Ok(self.store.empty_result())),
+        };
+        if self.window.needs_times() {
+            let floor = end + i128::from(self.window.closed.right());
+            self.cursor.floor = self.cursor.floor.max(Some(floor));
+        }
+        self.evict();
+        Ok((result.map_err(|fault| self.overflow(&fault, end))?, is_news))
+    }
 }
 
 impl<S: Statistic> Clone for HoppingWindow<S> {
     fn clone(&self) -> Self {
         let (window, times, store) = (self.window.clone(), self.times.clone(), self.store.clone());
-        Self { window, times, store, ..*self }
+        Self { window, times, store, schedule: self.schedule.clone(), ..*self }
     }
 }
 

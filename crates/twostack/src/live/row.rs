@@ -1,6 +1,6 @@
 //! One row for a window of one statistic.
 
-use crate::error::{Error, error};
+use crate::error::{Error, Result, error, refuse};
 use crate::stat::Stat;
 use crate::value::{Time, Value};
 
@@ -26,6 +26,11 @@ impl Row {
         Self { other: Some(other.into()), ..self }
     }
 
+    pub(super) fn of_values(mut values: impl Iterator<Item = Value>) -> Self {
+        let first = Self::new(values.next().unwrap_or_default());
+        values.fold(first, Self::other)
+    }
+
     /// The value of each column.
     pub(super) fn values(&self) -> impl Iterator<Item = &Value> {
         [&self.value].into_iter().chain(&self.other)
@@ -40,8 +45,7 @@ impl Row {
     /// Sets the position that a hopping `argmin` or `argmax` reports for this row, in place of the window's
     /// own count. It must be below 2^53, and `first_row` is not added. Other statistics ignore it.
     #[inline]
-    #[doc(hidden)]
-    pub fn numbered(self, position: u64) -> Self {
+    pub(super) fn numbered(self, position: u64) -> Self {
         Self { position: Some(position), ..self }
     }
 }
@@ -65,4 +69,17 @@ impl<V> Row<V> {
 #[cold]
 pub(super) fn changed_columns(stat: &Stat) -> Error {
     error!(Type, "{} needs a second column in every row or in none", stat.name())
+}
+
+/// The time in a row's column of times.
+#[inline]
+pub(super) fn time_of(value: &Value) -> Result<Option<Time>> {
+    Ok(match *value {
+        Value::Instant(nanos) | Value::Duration(nanos) => Some(Time::Nanos(nanos)),
+        Value::Int(number) => Some(Time::Int(number)),
+        Value::Text(ref text) => {
+            refuse!(Type, "the time is the text {text:?}; use a date or a timestamp")
+        }
+        _ => value.to_f64().filter(|number| !number.is_nan()).map(Time::Float),
+    })
 }

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use super::builtin::{self, Builtin};
 use super::hop_store::{BuiltinPanes, OwnPanes};
-use super::hopping::{Cursor, Every, HoppingWindow};
+use super::hopping::{Cursor, HoppingWindow};
 use super::keyed::KeyedWindow;
 use super::keys::{NO_TIME, known};
 use super::lone::Lone;
 use super::motion::Timed;
 use super::own::{Own, Rules, Series};
+use super::schedule::Every;
 use super::snapshot::v2::{self, Body, Definition, Item, Snapshot};
 use super::snapshot::{MOST_ROWS, corrupt, definition, ensure, items};
 use super::statistic::{Panes, Statistic};
@@ -241,7 +242,12 @@ impl<S: Statistic> HoppingWindow<S> {
     ) -> Vec<u8> {
         let (Cursor { rows, floor, next, was_full, first }, (kind, held, panes)) =
             (self.cursor, store);
-        let every = v2::Every::Fixed(definition::save_length(&self.every.extent()));
+        let every = if let Every::Calendar(_) = self.every {
+            v2::Every::Calendar
+        } else {
+            v2::Every::Fixed
+        };
+        let every = every(definition::save_length(&self.every.extent()));
         let body = v2::Hopping {
             every,
             kind,
@@ -259,8 +265,13 @@ impl<S: Statistic> HoppingWindow<S> {
 
     /// A window at the saved position, over a `store` that is yet to be filled.
     fn positioned(store: S::Panes, window: Window, saved: &v2::Hopping) -> Result<Self> {
-        let v2::Every::Fixed(every) = &saved.every;
-        let every = Every::length_of(&definition::load_length(every)?);
+        let (v2::Every::Fixed(length) | v2::Every::Calendar(length)) = &saved.every;
+        let every = Every::length_of(&definition::load_length(length)?).map(|every| {
+            match (every, &saved.every) {
+                (Every::Duration(length), v2::Every::Calendar(_)) => Every::Calendar(length),
+                _ => every,
+            }
+        });
         let mut hopping =
             every.and_then(|every| Self::of(store, window, every)).map_err(corrupt)?;
         let (floor, next, has_panes) = (saved.floor, saved.next_end, hopping.store.has_panes());

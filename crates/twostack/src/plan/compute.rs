@@ -5,7 +5,7 @@ use hashbrown::HashMap;
 
 use super::{Features, Table};
 use crate::batch::{Grouped, Labels, Request, Rolling};
-use crate::column::{Column, Output, Times};
+use crate::column::{Column, Output, Times, Values};
 use crate::error::{Result, refuse};
 use crate::formula::{Block, Graph, Known, Node, Results};
 use crate::value::Type;
@@ -223,6 +223,20 @@ impl Side<'_> {
         let asked: Vec<_> = asked.map(|(window, (_, requests))| (window, &requests[..])).collect();
         let nodes = by_window.iter().flat_map(|(nodes, _)| nodes).copied();
         results.extend(nodes.zip(grouped.compute(&asked)?.into_iter().flatten()));
+        for (node, output) in &mut results {
+            if let (Node::Statistic(stat, _, window), Some(positions), Values::Int(rows)) =
+                (&graph.nodes[*node], self.table.positions, &mut output.values)
+                && stat.gives_position()
+            {
+                let shifted = windows[*window].first_row;
+                for row in rows {
+                    // A missing result has 0 in its place, which may be no row's.
+                    let position = positions.get((*row as u64).wrapping_sub(shifted) as usize);
+                    *row = position.map_or(0, |position| position + shifted - self.table.first_row)
+                        as i64;
+                }
+            }
+        }
         Ok(results)
     }
 

@@ -138,6 +138,21 @@ impl Features {
         self.keys.iter().map(|&index| self.graph.columns[index].as_str()).collect()
     }
 
+    /// Whether a formula has this name, even one that is not written out.
+    pub fn defines(&self, name: &str) -> bool {
+        self.graph.defines(name)
+    }
+
+    /// The columns that events must have when there are labels: the times, the keys, and those
+    /// inside a statistic.
+    pub fn event_columns(&self) -> Vec<&str> {
+        let graph = &self.graph;
+        let outer = graph.needed(graph.output_nodes(), false);
+        let windowed = outer.into_iter().filter(|&node| graph.nodes[node].is_windowed());
+        let indexes = self.column_indexes(graph.needed(windowed, true));
+        indexes.into_iter().map(|index| graph.columns[index].as_str()).collect()
+    }
+
     /// The columns that labels must have: the times, the keys, and those outside every statistic.
     pub fn label_columns(&self) -> Vec<&str> {
         self.label_indexes().into_iter().map(|index| self.graph.columns[index].as_str()).collect()
@@ -204,8 +219,12 @@ impl Features {
     }
 
     pub(crate) fn label_indexes(&self) -> Vec<usize> {
-        let outer = self.graph.needed(self.graph.output_nodes(), false).into_iter();
-        let read = outer.filter_map(|index| match self.graph.nodes[index] {
+        self.column_indexes(self.graph.needed(self.graph.output_nodes(), false))
+    }
+
+    /// The columns among `nodes`, with the times and the keys.
+    fn column_indexes(&self, nodes: Vec<usize>) -> Vec<usize> {
+        let read = nodes.into_iter().filter_map(|index| match self.graph.nodes[index] {
             Node::Column(column) => Some(column),
             _ => None,
         });

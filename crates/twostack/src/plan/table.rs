@@ -21,6 +21,8 @@ pub struct Table<'a> {
     pub(crate) sort: bool,
     pub(crate) first_row: u64,
     pub(crate) threads: Option<usize>,
+    /// The position that `argmin` and `argmax` give for each row, where that is not its index.
+    pub(crate) positions: Option<&'a [u64]>,
 }
 
 impl<'a> Table<'a> {

@@ -18,7 +18,7 @@ use std::sync::Arc;
 pub(crate) use calendar::Zone;
 pub use choices::{Closed, NanPolicy, Ties};
 pub use duration::Duration;
-pub(crate) use duration::LONGEST;
+pub(crate) use duration::{DAY, LONGEST, SECOND};
 pub(crate) use grid::{Chunk, Grid};
 pub use reach::{Length, Reach};
 pub(crate) use row_range::{RowRange, seek};

@@ -192,5 +192,22 @@ fn a_day_is_a_fixed_interval_in_any_zone_whose_clock_never_changes() {
         sums.push(Row::new(1).at(second(5))).unwrap();
         assert_eq!(sums.advance(second(86_400)), Ok(vec![(second(86_400), Value::Int(1))]));
     }
-    assert_refused(daily("Europe/Paris"), &["1d", "24h"]);
+}
+
+#[test]
+fn calendar_intervals_end_at_local_midnight_across_a_snapshot() {
+    let at = |text: &str| Time::Nanos(text.parse::<jiff::Timestamp>().unwrap().as_nanosecond());
+    let week = Every::Calendar("1w".parse().unwrap());
+    for (length, every, zone, end) in [
+        ("1d", every("1d"), "Europe/Paris", "2025-03-31T00:00+02:00"),
+        ("1mo", every("1mo"), "Europe/Paris", "2025-04-01T00:00+02:00"),
+        ("1w", week, "+05:30", "2025-03-31T00:00+05:30"),
+    ] {
+        let mut sums =
+            HoppingWindow::new(Stat::sum(), lasting(length).tz(zone).unwrap(), every).unwrap();
+        sums.push(Row::new(1).at(at("2025-03-30T00:30+01:00"))).unwrap();
+        let mut sums = HoppingWindow::from_bytes(&sums.to_bytes()).unwrap();
+        sums.push(Row::new(2).at(at("2025-03-30T12:00+02:00"))).unwrap();
+        assert_eq!(sums.advance(at(end)), Ok(vec![(at(end), Value::Int(3))]), "{length}");
+    }
 }

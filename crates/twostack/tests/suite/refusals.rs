@@ -45,7 +45,7 @@ fn bad_intervals() {
     for text in ["0s", "-5s"] {
         assert_refused(hopping(lasting("1h"), every(text)), &["every", text, "above zero"]);
     }
-    assert_refused(hopping(lasting("1y"), every("1mo")), &["every is 1mo", "fixed"]);
+    assert_refused(hopping(lasting("1y"), every("1mo1d")), &["every is 1mo1d", "whole months"]);
     assert_refused(hopping(lasting("1h"), Every::Rows(2)), &["every is 2 rows", "1h"]);
     assert_refused(hopping(rows(3), every("1s")), &["every is 1s", "3 rows"]);
 }

@@ -1,5 +1,8 @@
 //! The bytes around a snapshot's payload, and the errors of one that cannot be read.
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use super::{v1, v2};
 use crate::error::{Error, Result, error, refuse};
 
@@ -41,52 +44,69 @@ impl v2::Snapshot {
     }
 
     pub(crate) fn encode(&self) -> Vec<u8> {
-        let payload = postcard::to_stdvec(self).expect("plain data always encodes");
-        let mut bytes = [
-            MAGIC.as_slice(),
-            &VERSION.to_le_bytes(),
-            &(payload.len() as u64).to_le_bytes(),
-            &payload,
-        ]
-        .concat();
-        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-        bytes
+        seal(MAGIC, self)
     }
 
     /// A length inside the payload allocates nothing ahead that the payload has no bytes for.
     pub(crate) fn decode(bytes: &[u8]) -> Result<Self> {
-        if !MAGIC.starts_with(&bytes[..bytes.len().min(MAGIC.len())]) {
-            refuse!(Value, "this is not a twostack snapshot: it does not start with TWOSTACK");
+        match unseal(MAGIC, bytes)? {
+            (1, payload) => read::<v1::Snapshot>(payload).map(Into::into),
+            (_, payload) => read(payload),
         }
-        let truncated = || {
-            error!(Value, "the snapshot is truncated at {} bytes; restore a whole one", bytes.len())
-        };
-        let (version, rest) =
-            bytes.get(MAGIC.len()..).and_then(<[u8]>::split_first_chunk).ok_or_else(truncated)?;
-        match u16::from_le_bytes(*version) {
-            1 | VERSION => {}
-            0 => return Err(corrupt("its version is 0")),
-            newer => refuse!(
-                Value,
-                "the snapshot has format version {newer}, newer than version {VERSION} that this release reads; upgrade twostack"
-            ),
-        }
-        let (length, rest) = rest.split_first_chunk().ok_or_else(truncated)?;
-        let (payload, checksum) = rest.split_last_chunk().ok_or_else(truncated)?;
-        if (payload.len() as u64) < u64::from_le_bytes(*length) {
-            return Err(truncated());
-        }
-        ensure(
-            crc32fast::hash(&bytes[..bytes.len() - 4]).to_le_bytes() == *checksum,
-            "its checksum does not match",
-        )?;
-        let (snapshot, unread) = match u16::from_le_bytes(*version) {
-            1 => postcard::take_from_bytes::<v1::Snapshot>(payload)
-                .map(|(old, rest)| (old.into(), rest)),
-            _ => postcard::take_from_bytes(payload),
-        }
-        .map_err(unknown)?;
-        ensure(unread.is_empty(), "bytes follow its end")?;
-        Ok(snapshot)
     }
+}
+
+/// The snapshots that hold a position but no definition, and so start with other bytes.
+pub(crate) const REORDER: &[u8; 8] = b"TWOSTORD";
+pub(crate) const INTERVALS: &[u8; 8] = b"TWOSTINT";
+
+pub(crate) fn seal(magic: &[u8; 8], body: &impl Serialize) -> Vec<u8> {
+    let payload = postcard::to_stdvec(body).expect("plain data always encodes");
+    let length = (payload.len() as u64).to_le_bytes();
+    let mut bytes = [magic.as_slice(), &VERSION.to_le_bytes(), &length, &payload].concat();
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    bytes
+}
+
+/// The body of a snapshot whose form is the same in every version that has it.
+pub(crate) fn open<T: DeserializeOwned>(magic: &[u8; 8], bytes: &[u8]) -> Result<T> {
+    read(unseal(magic, bytes)?.1)
+}
+
+fn read<T: DeserializeOwned>(payload: &[u8]) -> Result<T> {
+    let (body, unread) = postcard::take_from_bytes(payload).map_err(unknown)?;
+    ensure(unread.is_empty(), "bytes follow its end").map(|()| body)
+}
+
+/// The version and the payload.
+fn unseal<'a>(magic: &[u8; 8], bytes: &'a [u8]) -> Result<(u16, &'a [u8])> {
+    if !magic.starts_with(&bytes[..bytes.len().min(magic.len())]) {
+        refuse!(
+            Value,
+            "this is not a twostack snapshot: it does not start with {}",
+            magic.escape_ascii()
+        );
+    }
+    let truncated =
+        || error!(Value, "the snapshot is truncated at {} bytes; restore a whole one", bytes.len());
+    let (version, rest) =
+        bytes.get(magic.len()..).and_then(<[u8]>::split_first_chunk).ok_or_else(truncated)?;
+    match u16::from_le_bytes(*version) {
+        1 | VERSION => {}
+        0 => return Err(corrupt("its version is 0")),
+        newer => refuse!(
+            Value,
+            "the snapshot has format version {newer}, newer than version {VERSION} that this release reads; upgrade twostack"
+        ),
+    }
+    let (length, rest) = rest.split_first_chunk().ok_or_else(truncated)?;
+    let (payload, checksum) = rest.split_last_chunk().ok_or_else(truncated)?;
+    if (payload.len() as u64) < u64::from_le_bytes(*length) {
+        return Err(truncated());
+    }
+    ensure(
+        crc32fast::hash(&bytes[..bytes.len() - 4]).to_le_bytes() == *checksum,
+        "its checksum does not match",
+    )?;
+    Ok((u16::from_le_bytes(*version), payload))
 }

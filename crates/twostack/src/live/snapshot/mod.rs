@@ -9,7 +9,7 @@ pub(super) mod items;
 mod v1;
 pub(super) mod v2;
 
-pub(super) use envelope::{corrupt, ensure};
+pub(super) use envelope::{INTERVALS, REORDER, corrupt, ensure, open, seal};
 
 /// More rows than any window has seen.
 pub(super) const MOST_ROWS: u64 = 1 << 52;

@@ -179,6 +179,7 @@ pub(crate) struct Hopping {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Every {
     Fixed(Length),
+    Calendar(Length),
 }
 
 /// A cell, a user's state or a pane.

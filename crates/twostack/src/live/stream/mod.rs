@@ -20,6 +20,7 @@ use self::series::Series;
 use super::guard::AheadGuard;
 use super::keys::{Arrivals, Key, Keys, NO_TIME};
 use super::results::{Seen, preferring_signed};
+use super::row::time_of;
 use crate::column::Output;
 use crate::error::{Result, refuse};
 use crate::formula::{Known, Node, to_value};
@@ -139,7 +140,9 @@ impl Stream {
         let clock = self.guard.and_then(|guard| guard.clock);
         let latest = (self.keys.liveness.latest != NO_TIME)
             .then_some((self.keys.liveness.latest, self.rows as u64));
-        self.guard = Some(AheadGuard { clock: clock.or(latest), ..AheadGuard::new(max_ahead)? });
+        let dissent = self.guard.and_then(|guard| guard.dissent);
+        self.guard =
+            Some(AheadGuard { clock: clock.or(latest), dissent, ..AheadGuard::new(max_ahead)? });
         Ok(self)
     }
 
@@ -288,15 +291,7 @@ impl Stream {
 
     #[inline]
     fn time_of(&self, values: &[Value]) -> Result<Option<Time>> {
-        Ok(match self.plan.features.times.map(|column| &values[column]) {
-            None | Some(Value::Missing) => None,
-            Some(&(Value::Instant(nanos) | Value::Duration(nanos))) => Some(Time::Nanos(nanos)),
-            Some(&Value::Int(number)) => Some(Time::Int(number)),
-            Some(Value::Text(text)) => {
-                refuse!(Type, "the time is the text {text:?}; use a date or a timestamp")
-            }
-            Some(number) => number.to_f64().filter(|number| !number.is_nan()).map(Time::Float),
-        })
+        self.plan.features.times.map_or(Ok(None), |column| time_of(&values[column]))
     }
 
     /// The result of the given index for the one row in the block.
