@@ -9,7 +9,7 @@ use super::input::Inputs;
 use super::ranges::{Finder, Ranges};
 use super::ranks::{Pick, RankRunner};
 use super::request::Request;
-use super::sweep::{self, Dealer, Sweep, Swept};
+use super::sweep::{self, Sweep};
 use super::threads::{Pulse, Workers};
 use super::writer::{Raw, Sink, Writer};
 use crate::column::Cell;
@@ -266,11 +266,8 @@ impl<'p, 'a> Plan<'p, 'a> {
         for job in &self.jobs {
             let &Job { threshold, exact, raw: writer, raw_error: error_writer, .. } = job;
             let [x, y] = job.pair();
-            if let Finder::Rows(grid) = self.ranges.finder
-                && self.is_swept(job)
-                && let Some(sweep) = Sweep::new(&job.method, cpu, grid, threshold)
-            {
-                swept.push(Swept { sweep, x, y, uses_current: job.method.uses_current(), writer });
+            if self.is_swept(job) {
+                swept.push(sweep::Request { method: &job.method, x, y, threshold, writer });
                 continue;
             }
             match &job.method {
@@ -312,11 +309,8 @@ impl<'p, 'a> Plan<'p, 'a> {
         }
 
         if let (Finder::Rows(grid), false) = (&self.ranges.finder, swept.is_empty()) {
-            Dealer::new(cpu, *grid, inputs, swept, writers).run(
-                self.ranges.layout,
-                places.clone(),
-                pulse,
-            )?;
+            let sweep = Sweep { cpu, grid: *grid, layout: self.ranges.layout, inputs };
+            sweep.run(&swept, places.clone(), writers, pulse)?;
         }
         if runners.is_empty() {
             return Ok(());

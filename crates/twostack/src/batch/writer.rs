@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::simd::{Cpu, F64x8, LANES, Outlet, Outlets, Slots};
+use crate::simd::{Cpu, Destination, F64x8, LANES, LaneWriter, Slots};
 
 /// A float type of results, with a NaN of its own to mark a null until the bitmap is made.
 pub(super) trait Raw: Copy + Send + Sync {
@@ -90,46 +90,64 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Has `work` make `rows` results in each lane, and say whether any may be missing. Each of
-    /// `writers` gets the part of its lane's that `takes` names.
+    /// Has `work` make `rows` results in each lane for each of `columns`, and say whether any may be
+    /// missing. A column's writers in the range `lanes` each get the rows of a lane that are `kept`.
     pub(super) fn fill_lanes(
-        writers: &mut [Self],
-        takes: &[Range<usize>],
+        columns: &mut [Vec<Self>],
+        (lanes, kept): (Range<usize>, &[Range<usize>]),
         rows: usize,
         spare: &mut Vec<F64x8>,
-        work: impl for<'o> FnOnce(Outlets<'o>) -> (Outlets<'o>, bool),
+        work: &mut dyn for<'o> FnMut(LaneWriter<'o>) -> (LaneWriter<'o>, bool),
     ) {
-        let (stride, is_whole) = (F64x8::apart(rows), |take: &Range<usize>| take.len() == rows);
+        let (stride, is_whole) = (F64x8::apart(rows), |kept: &Range<usize>| kept.len() == rows);
         // Lanes narrow all their results or none. Only vectors are known to keep a mark as they do.
-        let narrows = takes.len() > 1 && takes.iter().all(|take| take.is_empty() || is_whole(take));
-        let is_direct = |writer: &Self, take: &Range<usize>| {
-            is_whole(take) && (narrows || matches!(writer.sink, Sink::Float(_)))
+        let narrows = kept.len() > 1 && kept.iter().all(|kept| kept.is_empty() || is_whole(kept));
+        let is_direct = |writer: &Self, kept: &Range<usize>| {
+            is_whole(kept) && (narrows || matches!(writer.sink, Sink::Float(_)))
         };
-        let direct = writers.iter().zip(takes).filter(|(writer, take)| is_direct(writer, take));
-        spare.resize(spare.len().max(stride * (takes.len() - direct.count())), F64x8::default());
+        let mut spares = columns.len() * kept.len();
+        for writers in &*columns {
+            spares -= writers[lanes.clone()]
+                .iter()
+                .zip(kept)
+                .filter(|(writer, kept)| is_direct(writer, kept))
+                .count();
+        }
+        F64x8::grow(spare, stride * spares * LANES);
         let mut spares = spare.chunks_exact_mut(stride).map(F64x8::flatten_mut);
-        let mut lanes = writers.iter_mut().zip(takes);
-        let mut lanes: [_; LANES] = std::array::from_fn(|_| {
-            match lanes.next().filter(|(writer, take)| is_direct(writer, take)) {
-                Some((Self { sink: Sink::Float(slots), .. }, _)) => Outlet::Doubles(slots),
-                Some((Self { sink: Sink::Float32(slots), .. }, _)) => Outlet::Singles(slots),
-                None => Outlet::Spare(spares.next().unwrap_or_default()),
-            }
+        let mut destinations = Vec::with_capacity(columns.len() * kept.len());
+        for writers in &mut *columns {
+            let mut writers = writers[lanes.clone()].iter_mut();
+            destinations.extend(kept.iter().map(|kept| {
+                match writers.next().filter(|writer| is_direct(writer, kept)) {
+                    Some(Self { sink: Sink::Float(slots), .. }) => Destination::Doubles(slots),
+                    Some(Self { sink: Sink::Float32(slots), .. }) => Destination::Singles(slots),
+                    None => Destination::Spare(spares.next().unwrap_or_default()),
+                }
+            }));
+        }
+        let mut any_missing = false;
+        LaneWriter::fill(&mut destinations, kept.len(), rows, &mut |mut writer| {
+            (writer, any_missing) = work(writer);
+            writer
         });
-        let any_missing = Outlets::fill(&mut lanes[..takes.len()], rows, work);
 
         let mut spares = spare.chunks_exact(stride).map(F64x8::flatten);
-        for (writer, take) in writers.iter_mut().zip(takes) {
-            if !is_direct(writer, take) {
-                writer.push_if(&spares.next().unwrap_or_default()[take.clone()], any_missing);
-                continue;
+        for writers in columns {
+            for (writer, kept) in writers[lanes.clone()].iter_mut().zip(kept) {
+                if !is_direct(writer, kept) {
+                    writer.push_if(&spares.next().unwrap_or_default()[kept.clone()], any_missing);
+                    continue;
+                }
+                let has_marks = any_missing
+                    && match &writer.sink {
+                        Sink::Float(slots) => writer.finds_marks(slots.last(rows)),
+                        Sink::Float32(slots) => writer.finds_marks(slots.last(rows)),
+                    };
+                writer.advance(rows, has_marks);
             }
-            let has_marks = any_missing
-                && match &writer.sink {
-                    Sink::Float(slots) => writer.finds_marks(slots.last(rows)),
-                    Sink::Float32(slots) => writer.finds_marks(slots.last(rows)),
-                };
-            writer.advance(rows, has_marks);
+            // The lanes without a writer had spares too.
+            spares.by_ref().take(kept.len() - lanes.len()).for_each(drop);
         }
     }
 

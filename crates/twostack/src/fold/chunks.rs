@@ -2,17 +2,18 @@
 
 use std::ops::Range;
 
+use super::between::{Between, Flat};
 use super::{Fold, KernelSeries, Series};
 use crate::simd::Scalar;
-use crate::stat::{Kernel, Sample, merge_chunks};
+use crate::stat::{Kernel, Sample};
 use crate::window::{Chunk, Grid, RowRange};
 
 /// A [`Fold`] for a built-in kernel, which also follows the chunks of a wide row window.
 #[derive(Clone)]
 pub(crate) struct KernelFold<K: Kernel, const EXACT: bool> {
     pub fold: Fold<K::State<Scalar<EXACT>>>,
-    chunk: Chunk,
-    between: Between<K, EXACT>,
+    /// The chunk of the last window, and the chunks before it. Only a chunked window has these.
+    chunks: Option<Box<(Chunk, Between)>>,
 }
 
 impl<K: Kernel, const EXACT: bool> KernelFold<K, EXACT> {
@@ -20,13 +21,15 @@ impl<K: Kernel, const EXACT: bool> KernelFold<K, EXACT> {
     where
         F: Fn(i64) -> Sample<Scalar<EXACT>>,
     {
-        Self { fold: Fold::new(series), chunk: Chunk::default(), between: Between::new(series.0) }
+        Self { fold: Fold::new(series), chunks: None }
     }
 
     /// Forgets its chunks, to start on a series with another grid.
     pub(crate) fn restart(&mut self) {
-        self.chunk = Chunk::default();
-        self.between.restart();
+        if let Some(chunks) = &mut self.chunks {
+            chunks.0 = Chunk::default();
+            chunks.1.restart();
+        }
     }
 
     /// The state of the chunked window of `row`, of which `span` is the part that exists.
@@ -47,83 +50,28 @@ impl<K: Kernel, const EXACT: bool> KernelFold<K, EXACT> {
             // A live window's first rows are yet to come, and nothing may be cached without them.
             return series.empty();
         }
-        if !(self.chunk.start..self.chunk.end).contains(&last) {
-            self.chunk = grid.chunk(last);
-            let seed = self.between.seed(grid, self.chunk, span.start..span.end, |rows| {
-                let mut total = series.empty();
-                (clip(rows.start)..clip(rows.end)).for_each(|row| series.append(&mut total, row));
-                total
-            });
-            self.fold.flip(series, clip(self.chunk.end - grid.width), seed, clip(self.chunk.start));
+        if !self
+            .chunks
+            .as_ref()
+            .is_some_and(|chunks| (chunks.0.start..chunks.0.end).contains(&last))
+        {
+            let (chunk, flat) = (grid.chunk(last), Flat::<K, EXACT>(series.0));
+            let chunks = self.chunks.get_or_insert_default();
+            chunks.0 = chunk;
+            let seed =
+                chunks.1.seed(&flat, grid, chunk, span.start..span.end, &mut |rows: Range<i64>| {
+                    let mut total = series.empty();
+                    (clip(rows.start)..clip(rows.end))
+                        .for_each(|row| series.append(&mut total, row));
+                    flat.pack(total)
+                });
+            self.fold.flip(
+                series,
+                clip(chunk.end - grid.width),
+                flat.unpack(&seed),
+                clip(chunk.start),
+            );
         }
         self.fold.extend(series, span.start, span.end)
-    }
-}
-
-/// The whole chunks between the two ends of a chunked window: two stacks again, over chunks.
-#[derive(Clone)]
-pub(crate) struct Between<K: Kernel, const EXACT: bool> {
-    kernel: K,
-    flip: i64,
-    /// The first row and the state of each run of chunks that ends at the flip, longest on top.
-    suffixes: Vec<(i64, K::State<Scalar<EXACT>>)>,
-    /// Covers the chunks from the flip up to `running_end`.
-    running: K::State<Scalar<EXACT>>,
-    running_end: i64,
-}
-
-impl<K: Kernel, const EXACT: bool> Between<K, EXACT> {
-    pub(crate) fn new(kernel: K) -> Self {
-        Self {
-            kernel,
-            flip: i64::MIN,
-            suffixes: Vec::new(),
-            running: kernel.empty(),
-            running_end: 0,
-        }
-    }
-
-    /// Forgets its rows, to start on another series.
-    pub(crate) fn restart(&mut self) {
-        self.flip = i64::MIN;
-    }
-
-    /// The state of the chunks that all windows ending in `chunk` hold whole. Chunks must come in
-    /// order. `total` gives the state of one chunk, and is asked only for those that meet `rows`,
-    /// so a window far wider than its data costs no more than its data.
-    pub(crate) fn seed(
-        &mut self,
-        grid: &Grid,
-        chunk: Chunk,
-        rows: Range<i64>,
-        mut total: impl FnMut(Range<i64>) -> K::State<Scalar<EXACT>>,
-    ) -> K::State<Scalar<EXACT>> {
-        let (kernel, length) = (self.kernel, grid.chunk);
-        if chunk.flip != self.flip {
-            let first_with_rows = grid.chunk(rows.start).start;
-            (self.flip, self.running, self.running_end) =
-                (chunk.flip, kernel.empty(), first_with_rows.max(chunk.flip));
-            self.suffixes.clear();
-            self.suffixes.push((i64::MAX, kernel.empty()));
-            let mut start = grid.chunk(chunk.flip.min(rows.end) - 1).start;
-            while start >= first_with_rows.max(chunk.end - grid.width) {
-                let (own, after) = (
-                    total(start..(start + length).min(chunk.flip)),
-                    self.suffixes[self.suffixes.len() - 1].1,
-                );
-                self.suffixes.push((start, merge_chunks(&kernel, own, after)));
-                start -= length;
-            }
-        }
-        while self.running_end < chunk.start.min(rows.end) {
-            self.running = merge_chunks(
-                &kernel,
-                self.running,
-                total(self.running_end..self.running_end + length),
-            );
-            self.running_end += length;
-        }
-        while self.suffixes.pop_if(|(start, _)| *start < chunk.end - grid.width).is_some() {}
-        merge_chunks(&kernel, self.suffixes[self.suffixes.len() - 1].1, self.running)
     }
 }

@@ -4,11 +4,13 @@
 //! [`Fold`] is only a cache: what it returns depends on the span and its rows, never on what was
 //! asked before. So it can start anywhere, and a snapshot needs to hold only rows.
 
+mod between;
 mod chunks;
 mod edges;
 mod tree;
 
-pub(crate) use chunks::{Between, KernelFold};
+pub(crate) use between::{Between, Fields, Flat, Merger};
+pub(crate) use chunks::KernelFold;
 pub(crate) use edges::Edges;
 pub(crate) use tree::Tree;
 

@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{F64x8, Float, LANES, Lane, Square, Work, arithmetic, intrinsics};
+use super::{Float, LANES, Lane, Square, arithmetic, in_registers};
 
 pub(super) fn detected() -> bool {
     is_x86_feature_detected!("avx2")
@@ -13,36 +13,73 @@ pub(super) fn detected() -> bool {
         && is_x86_feature_detected!("popcnt")
 }
 
-#[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
-pub(super) fn run<W: Work>(work: W) -> W::Output {
-    work.run::<Avx2>()
-}
-
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-struct Avx2<const UNMASKED: bool = false>(__m256d);
+pub(super) struct Avx2<const UNMASKED: bool = false>(__m256d);
 
 arithmetic!(Avx2: Add add _mm256_add_pd, Sub sub _mm256_sub_pd, Mul mul _mm256_mul_pd, Div div _mm256_div_pd);
 
-impl<const UNMASKED: bool> Lane for Avx2<UNMASKED> {
+// SAFETY: the type is a transparent wrapper of a vector of `WIDTH` floats.
+unsafe impl<const UNMASKED: bool> Lane for Avx2<UNMASKED> {
     type Mask = __m256d;
     type Unmasked = Avx2<true>;
     const WIDTH: usize = 4;
     const UNMASKED: bool = UNMASKED;
 
-    intrinsics! {
+    #[inline(always)]
+    fn read_singles(values: &[f32]) -> Self {
+        // SAFETY: the CPU has this back end's features, and the slice is as long as the load.
+        Self(unsafe { _mm256_cvtps_pd(_mm_loadu_ps(values[..4].as_ptr())) })
+    }
+
+    #[inline(always)]
+    fn read_int32(values: &[i32]) -> Self {
+        // SAFETY: the CPU has this back end's features, and the slice is as long as the load.
+        Self(unsafe { _mm256_cvtepi32_pd(_mm_loadu_si128(values[..4].as_ptr().cast())) })
+    }
+
+    #[inline(always)]
+    fn singles(self) -> [f32; LANES] {
+        let mut singles = [0.0; LANES];
+        // SAFETY: the CPU has this back end's features, and the array holds the store.
+        unsafe { _mm_storeu_ps(singles.as_mut_ptr(), _mm256_cvtpd_ps(self.0)) };
+        singles
+    }
+
+    /// Half-vector loads put each pair in its place, which leaves one shuffle for each vector.
+    #[inline(always)]
+    fn gather(lanes: [&[f64]; LANES]) -> Square<Self> {
+        let mut square = [Self::zero(); LANES];
+        for row in [0, 2] {
+            let pair = |lane: usize| lanes[lane][row..row + 2].as_ptr();
+            // SAFETY: the CPU has this back end's features, and each pointer is to two floats.
+            unsafe {
+                let even = _mm256_loadu2_m128d(pair(2), pair(0));
+                let odd = _mm256_loadu2_m128d(pair(3), pair(1));
+                square[row].0 = _mm256_unpacklo_pd(even, odd);
+                square[row + 1].0 = _mm256_unpackhi_pd(even, odd);
+            }
+        }
+        square
+    }
+
+    #[inline(always)]
+    fn count_less(ticks: &[i64; 8], limit: i64) -> usize {
+        // SAFETY: the CPU has this back end's features, and each load is of half the array.
+        unsafe {
+            let limit = _mm256_set1_epi64x(limit);
+            let low = _mm256_cmpgt_epi64(limit, _mm256_loadu_si256(ticks.as_ptr().cast()));
+            let high = _mm256_cmpgt_epi64(limit, _mm256_loadu_si256(ticks[4..].as_ptr().cast()));
+            _mm256_movemask_epi8(_mm256_packs_epi32(low, high)).count_ones() as usize / 4
+        }
+    }
+
+    in_registers! {
+        fn add_bits(self, other: Self) -> Self {
+            let (a, b) = (_mm256_castpd_si256(self.0), _mm256_castpd_si256(other.0));
+            Self(_mm256_castsi256_pd(_mm256_add_epi64(a, b)))
+        }
         fn splat(value: f64) -> Self { Self(_mm256_set1_pd(value)) }
-        fn load(from: &F64x8, part: usize) -> Self {
-            Self(_mm256_loadu_pd(from.0[4 * part..][..4].as_ptr()))
-        }
-        fn store(self, to: &mut F64x8, part: usize) {
-            _mm256_storeu_pd(to.0[4 * part..][..4].as_mut_ptr(), self.0)
-        }
-        fn singles(self) -> [f32; LANES] {
-            let mut singles = [0.0; LANES];
-            _mm_storeu_ps(singles.as_mut_ptr(), _mm256_cvtpd_ps(self.0));
-            singles
-        }
         fn sqrt(self) -> Self { Self(_mm256_sqrt_pd(self.0)) }
         fn abs(self) -> Self { Self(_mm256_andnot_pd(_mm256_set1_pd(-0.0), self.0)) }
         fn max(self, other: Self) -> Self {
@@ -76,12 +113,6 @@ impl<const UNMASKED: bool> Lane for Avx2<UNMASKED> {
                 false => Float::nth_set_bit(word, rank),
             }
         }
-        fn count_less(ticks: &[i64; 8], limit: i64) -> usize {
-            let limit = _mm256_set1_epi64x(limit);
-            let low = _mm256_cmpgt_epi64(limit, _mm256_loadu_si256(ticks.as_ptr().cast()));
-            let high = _mm256_cmpgt_epi64(limit, _mm256_loadu_si256(ticks[4..].as_ptr().cast()));
-            _mm256_movemask_epi8(_mm256_packs_epi32(low, high)).count_ones() as usize / 4
-        }
         fn square_onto(self, sum: Self) -> Self { Self(_mm256_fmadd_pd(self.0, self.0, sum.0)) }
 
         // The high half of -0 is the least 32-bit integer.
@@ -95,27 +126,14 @@ impl<const UNMASKED: bool> Lane for Avx2<UNMASKED> {
         }
 
         fn transpose(square: Square<Self>) -> Square<Self> {
-            let ([a, b, c, d, ..], mut turned) = (square, square);
+            let ([a, b, c, d, ..], mut transposed) = (square, square);
             let (low, high) = (_mm256_unpacklo_pd(a.0, b.0), _mm256_unpackhi_pd(a.0, b.0));
             let (next_low, next_high) = (_mm256_unpacklo_pd(c.0, d.0), _mm256_unpackhi_pd(c.0, d.0));
-            turned[0].0 = _mm256_permute2f128_pd::<0x20>(low, next_low);
-            turned[1].0 = _mm256_permute2f128_pd::<0x20>(high, next_high);
-            turned[2].0 = _mm256_permute2f128_pd::<0x31>(low, next_low);
-            turned[3].0 = _mm256_permute2f128_pd::<0x31>(high, next_high);
-            turned
-        }
-
-        // Half-vector loads put each pair in its place, which leaves one shuffle a vector.
-        fn gather(lanes: [&[f64]; LANES]) -> Square<Self> {
-            let mut square = [Self::zero(); LANES];
-            for row in [0, 2] {
-                let pair = |lane: usize| lanes[lane][row..row + 2].as_ptr();
-                let even = _mm256_loadu2_m128d(pair(2), pair(0));
-                let odd = _mm256_loadu2_m128d(pair(3), pair(1));
-                square[row].0 = _mm256_unpacklo_pd(even, odd);
-                square[row + 1].0 = _mm256_unpackhi_pd(even, odd);
-            }
-            square
+            transposed[0].0 = _mm256_permute2f128_pd::<0x20>(low, next_low);
+            transposed[1].0 = _mm256_permute2f128_pd::<0x20>(high, next_high);
+            transposed[2].0 = _mm256_permute2f128_pd::<0x31>(low, next_low);
+            transposed[3].0 = _mm256_permute2f128_pd::<0x31>(high, next_high);
+            transposed
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{F64x8, LANES, Lane, Square, Work, arithmetic, intrinsics};
+use super::{LANES, Lane, Square, arithmetic, in_registers};
 
 pub(super) fn detected() -> bool {
     super::avx2::detected()
@@ -12,14 +12,9 @@ pub(super) fn detected() -> bool {
         && is_x86_feature_detected!("avx512vl")
 }
 
-#[target_feature(enable = "avx512f,avx512dq,avx512bw,avx512vl,bmi1,bmi2,lzcnt,popcnt")]
-pub(super) fn run<W: Work>(work: W) -> W::Output {
-    work.run::<Avx512>()
-}
-
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-struct Avx512<const UNMASKED: bool = false>(__m512d);
+pub(super) struct Avx512<const UNMASKED: bool = false>(__m512d);
 
 arithmetic!(Avx512: Add add _mm512_add_pd, Sub sub _mm512_sub_pd, Mul mul _mm512_mul_pd, Div div _mm512_div_pd);
 
@@ -27,7 +22,8 @@ arithmetic!(Avx512: Add add _mm512_add_pd, Sub sub _mm512_sub_pd, Mul mul _mm512
 const LESSER: i32 = 0b0100;
 const GREATER: i32 = 0b0101;
 
-impl<const UNMASKED: bool> Lane for Avx512<UNMASKED> {
+// SAFETY: the type is a transparent wrapper of a vector of `WIDTH` floats.
+unsafe impl<const UNMASKED: bool> Lane for Avx512<UNMASKED> {
     type Mask = __mmask8;
     type Unmasked = Avx512<true>;
     const WIDTH: usize = 8;
@@ -48,15 +44,60 @@ impl<const UNMASKED: bool> Lane for Avx512<UNMASKED> {
         mask == u8::MAX
     }
 
-    intrinsics! {
-        fn splat(value: f64) -> Self { Self(_mm512_set1_pd(value)) }
-        fn load(from: &F64x8, _part: usize) -> Self { Self(_mm512_loadu_pd(from.0.as_ptr())) }
-        fn store(self, to: &mut F64x8, _part: usize) { _mm512_storeu_pd(to.0.as_mut_ptr(), self.0) }
-        fn singles(self) -> [f32; LANES] {
-            let mut singles = [0.0; LANES];
-            _mm256_storeu_ps(singles.as_mut_ptr(), _mm512_cvtpd_ps(self.0));
-            singles
+    #[inline(always)]
+    fn read_singles(values: &[f32]) -> Self {
+        // SAFETY: the CPU has this back end's features, and the slice is as long as the load.
+        Self(unsafe { _mm512_cvtps_pd(_mm256_loadu_ps(values[..8].as_ptr())) })
+    }
+
+    #[inline(always)]
+    fn read_int32(values: &[i32]) -> Self {
+        // SAFETY: the CPU has this back end's features, and the slice is as long as the load.
+        Self(unsafe { _mm512_cvtepi32_pd(_mm256_loadu_si256(values[..8].as_ptr().cast())) })
+    }
+
+    #[inline(always)]
+    fn singles(self) -> [f32; LANES] {
+        let mut singles = [0.0; LANES];
+        // SAFETY: the CPU has this back end's features, and the array holds the store.
+        unsafe { _mm256_storeu_ps(singles.as_mut_ptr(), _mm512_cvtpd_ps(self.0)) };
+        singles
+    }
+
+    #[inline(always)]
+    fn count_at_most(counts: &[i32; 16], limit: i32) -> usize {
+        // SAFETY: the CPU has this back end's features, and the load is of the whole array.
+        unsafe {
+            let counts = _mm512_loadu_epi32(counts.as_ptr());
+            _mm512_cmple_epi32_mask(counts, _mm512_set1_epi32(limit)).count_ones() as usize
         }
+    }
+
+    #[inline(always)]
+    fn add_after(counts: &mut [i32; 16], index: usize, change: i32) {
+        // SAFETY: the CPU has this back end's features, and load and store are of the whole array.
+        unsafe {
+            let (before, change) = (_mm512_loadu_epi32(counts.as_ptr()), _mm512_set1_epi32(change));
+            let after = _mm512_mask_add_epi32(before, 0xfffe << index, before, change);
+            _mm512_storeu_epi32(counts.as_mut_ptr(), after)
+        }
+    }
+
+    #[inline(always)]
+    fn count_less(ticks: &[i64; 8], limit: i64) -> usize {
+        // SAFETY: the CPU has this back end's features, and the load is of the whole array.
+        unsafe {
+            let ticks = _mm512_loadu_epi64(ticks.as_ptr());
+            _mm512_cmplt_epi64_mask(ticks, _mm512_set1_epi64(limit)).count_ones() as usize
+        }
+    }
+
+    in_registers! {
+        fn add_bits(self, other: Self) -> Self {
+            let (a, b) = (_mm512_castpd_si512(self.0), _mm512_castpd_si512(other.0));
+            Self(_mm512_castsi512_pd(_mm512_add_epi64(a, b)))
+        }
+        fn splat(value: f64) -> Self { Self(_mm512_set1_pd(value)) }
         fn sqrt(self) -> Self { Self(_mm512_sqrt_pd(self.0)) }
         fn abs(self) -> Self { Self(_mm512_abs_pd(self.0)) }
         fn max(self, other: Self) -> Self { Self(_mm512_range_pd::<GREATER>(self.0, other.0)) }
@@ -70,21 +111,8 @@ impl<const UNMASKED: bool> Lane for Avx512<UNMASKED> {
             Self(_mm512_mask_blend_pd(mask, no.0, yes.0))
         }
         fn nth_set_bit(word: u64, rank: u32) -> u32 { _pdep_u64(1 << rank, word).trailing_zeros() }
-        fn count_at_most(counts: &[i32; 16], limit: i32) -> usize {
-            let counts = _mm512_loadu_epi32(counts.as_ptr());
-            _mm512_cmple_epi32_mask(counts, _mm512_set1_epi32(limit)).count_ones() as usize
-        }
         fn in_order(self, other: Self) -> (Self, Self) {
             (Self(_mm512_min_pd(self.0, other.0)), Self(_mm512_max_pd(self.0, other.0)))
-        }
-        fn add_after(counts: &mut [i32; 16], index: usize, change: i32) {
-            let before = _mm512_loadu_epi32(counts.as_ptr());
-            let after = _mm512_mask_add_epi32(before, 0xfffe << index, before, _mm512_set1_epi32(change));
-            _mm512_storeu_epi32(counts.as_mut_ptr(), after)
-        }
-        fn count_less(ticks: &[i64; 8], limit: i64) -> usize {
-            let ticks = _mm512_loadu_epi64(ticks.as_ptr());
-            _mm512_cmplt_epi64_mask(ticks, _mm512_set1_epi64(limit)).count_ones() as usize
         }
         fn are_ordered(square: &Square<Self>) -> bool {
             /// The classes of `vfpclasspd` for both kinds of NaN and for -0.
@@ -105,17 +133,17 @@ impl<const UNMASKED: bool> Lane for Avx512<UNMASKED> {
                 singles[row] = _mm512_unpacklo_pd(a, b);
                 singles[row + 1] = _mm512_unpackhi_pd(a, b);
             }
-            let (mut pairs, mut turned) = (singles, square);
+            let (mut pairs, mut transposed) = (singles, square);
             for row in [0, 1, 4, 5] {
                 pairs[row] = _mm512_shuffle_f64x2::<0x88>(singles[row], singles[row + 2]);
                 pairs[row + 2] = _mm512_shuffle_f64x2::<0xdd>(singles[row], singles[row + 2]);
             }
             for row in 0..4 {
                 let (a, b) = (pairs[row], pairs[row + 4]);
-                turned[row].0 = _mm512_shuffle_f64x2::<0x88>(a, b);
-                turned[row + 4].0 = _mm512_shuffle_f64x2::<0xdd>(a, b);
+                transposed[row].0 = _mm512_shuffle_f64x2::<0x88>(a, b);
+                transposed[row + 4].0 = _mm512_shuffle_f64x2::<0xdd>(a, b);
             }
-            turned
+            transposed
         }
     }
 }

@@ -1,11 +1,6 @@
-//! Eight floats on a cache line, and squares of them.
+//! Slices of [`F64x8`] as floats and as vectors, and squares of them.
 
-use super::{LANES, Lane};
-
-/// The widest vector. A back end with narrower ones takes it in parts.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C, align(64))]
-pub(crate) struct F64x8(pub [f64; LANES]);
+use super::{F64x8, LANES, Lane};
 
 impl F64x8 {
     pub(crate) fn flatten(vectors: &[Self]) -> &[f64] {
@@ -26,13 +21,24 @@ impl F64x8 {
         len.div_ceil(LANES) | 1
     }
 
+    /// Makes room for at least `len` floats.
+    pub(crate) fn grow(memory: &mut Vec<Self>, len: usize) {
+        memory.resize(memory.len().max(len.div_ceil(LANES)), Self::default());
+    }
+
     /// The same memory as vectors of any width.
     #[inline(always)]
-    pub(crate) fn vectors<V: Lane>(vectors: &mut [Self]) -> &mut [V] {
-        const { assert!(size_of::<V>() == V::WIDTH * 8 && align_of::<V>() <= align_of::<Self>()) };
-        let len = vectors.len() * (LANES / V::WIDTH);
-        // SAFETY: a lane type is its floats and nothing else, and its size and alignment fit.
-        unsafe { std::slice::from_raw_parts_mut(vectors.as_mut_ptr().cast(), len) }
+    pub(crate) fn vectors<V: Lane>(memory: &[Self]) -> &[V] {
+        let len = memory.len() * (LANES / V::WIDTH);
+        // SAFETY: a lane type is `WIDTH` floats, and needs no more alignment than this type has.
+        unsafe { std::slice::from_raw_parts(memory.as_ptr().cast(), len) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn vectors_mut<V: Lane>(memory: &mut [Self]) -> &mut [V] {
+        let len = memory.len() * (LANES / V::WIDTH);
+        // SAFETY: as for `vectors`, and the borrow is exclusive.
+        unsafe { std::slice::from_raw_parts_mut(memory.as_mut_ptr().cast(), len) }
     }
 
     #[inline(always)]

@@ -8,14 +8,6 @@ use super::{LANES, Lane, Square, prefetch};
 /// How many rows ahead to fetch in a matrix. Hardware does not, over long strides.
 pub(crate) const AHEAD: usize = 32;
 
-/// The first values of a slice, as a vector.
-#[inline(always)]
-pub(super) fn read<V: Lane>(values: &[f64]) -> V {
-    const { assert!(size_of::<V>() == V::WIDTH * 8) };
-    // SAFETY: a lane type is its floats and nothing else, and the slice has that many.
-    unsafe { values[..V::WIDTH].as_ptr().cast::<V>().read_unaligned() }
-}
-
 /// Values that the lanes can convert as they read them.
 #[derive(Clone, Copy)]
 pub(crate) enum Source<'a> {
@@ -34,12 +26,12 @@ enum Kind {
     Int32,
 }
 
-/// Converts an integer under [`Source::SMALL`] in a way that AVX2 has instructions for.
+/// Converts the bits of integers under [`Source::SMALL`] in a way that AVX2 has instructions for.
 #[inline(always)]
-fn from_small(integer: i64) -> f64 {
-    /// What is added to its bits is added to its value.
-    const CARRIER: f64 = (3_u64 << 51) as f64;
-    f64::from_bits(CARRIER.to_bits().wrapping_add_signed(integer)) - CARRIER
+fn from_small<V: Lane>(bits: V) -> V {
+    // What is added to this number's bits is added to its value.
+    let carrier = V::splat((3_u64 << 51) as f64);
+    carrier.add_bits(bits) - carrier
 }
 
 impl Source<'_> {
@@ -65,7 +57,7 @@ pub(crate) struct Feed<'a> {
     step: usize,
     kind: Kind,
     /// Whether each of those vectors is a lane, and not a row.
-    turns: bool,
+    transposes: bool,
     /// What to fetch meanwhile, where the CPU would not: addresses and their step, like `starts`.
     coming: Option<([usize; LANES], usize)>,
     width: usize,
@@ -86,7 +78,7 @@ impl<'a> Feed<'a> {
             starts,
             step: size * width,
             kind,
-            turns: true,
+            transposes: true,
             coming: None,
             width,
             squares,
@@ -109,7 +101,7 @@ impl<'a> Feed<'a> {
         // The cache still holds all of a low matrix's rows when the lanes move on to the next columns.
         let ahead = if rows <= 512 { 128 } else { (AHEAD * stride + width) * size - 1 };
         let coming = Some((starts.map(|start| start.addr().wrapping_add(ahead)), step));
-        Self { starts, step, kind, turns: false, coming, width, squares, borrow: PhantomData }
+        Self { starts, step, kind, transposes: false, coming, width, squares, borrow: PhantomData }
     }
 
     /// Has the loops fetch as many values of `size` bytes from each lane's address as they read.
@@ -121,7 +113,7 @@ impl<'a> Feed<'a> {
     /// Whether it is float64, with each lane's rows together and nothing to fetch.
     #[inline(always)]
     pub(crate) fn is_plain(&self) -> bool {
-        self.turns && self.kind == Kind::Doubles && self.coming.is_none()
+        self.transposes && self.kind == Kind::Doubles && self.coming.is_none()
     }
 
     /// Its first few squares. Calling this before a loop lifts the checks out of it.
@@ -150,8 +142,8 @@ impl Reader<'_> {
         /// The values of one of the square's vectors.
         macro_rules! values {
             ($type:ty, $vector:expr, $step:expr) => {
-                // SAFETY: the feed was made with `squares` squares of `width` vectors of this type,
-                // `step` bytes apart, and this is one of them.
+                // SAFETY: the feed was made with `squares` squares of `width` vectors of values of
+                // this size, `step` bytes apart, and this is one. Any bits are a valid value.
                 unsafe {
                     from_raw_parts(
                         self.starts[$vector].add(index * $step).cast::<$type>(),
@@ -163,37 +155,37 @@ impl Reader<'_> {
 
         if self.is_plain {
             let mut lanes = [&[][..]; LANES];
-            for (lane, values) in lanes[..V::WIDTH].iter_mut().enumerate() {
-                *values = values!(f64, lane, 8 * V::WIDTH);
+            for lane in 0..V::WIDTH {
+                lanes[lane] = values!(f64, lane, 8 * V::WIDTH);
             }
             return V::gather(lanes);
         }
-        // Were the step known to stay, each address would take a register in every loop.
+        // The volatile read stops LLVM from hoisting eight pointers out of the loop.
         // SAFETY: the pointer comes from a reference.
-        let (Feed { kind, turns, .. }, step) =
-            (*self.feed, unsafe { (&raw const self.feed.step).read_volatile() });
-        let (mut square, mut floats) = ([V::zero(); LANES], [0.0; LANES]);
+        let step = unsafe { (&raw const self.feed.step).read_volatile() };
+        let (Feed { kind, transposes, .. }, mut square) = (*self.feed, [V::zero(); LANES]);
         macro_rules! convert {
-            ($type:ty, $to_float:expr) => {
-                for (which, vector) in square[..V::WIDTH].iter_mut().enumerate() {
-                    for (float, &value) in floats.iter_mut().zip(values!($type, which, step)) {
-                        *float = $to_float(value);
-                    }
-                    *vector = read(&floats);
+            ($type:ty, $read:expr) => {
+                for which in 0..V::WIDTH {
+                    square[which] = $read(values!($type, which, step));
                 }
             };
         }
         match kind {
-            Kind::Doubles => convert!(f64, f64::from),
-            Kind::Singles => convert!(f32, f64::from),
-            Kind::Int32 => convert!(i32, f64::from),
-            Kind::Int64 => convert!(i64, from_small),
+            Kind::Doubles => convert!(f64, V::read),
+            Kind::Singles => convert!(f32, V::read_singles),
+            Kind::Int32 => convert!(i32, V::read_int32),
+            Kind::Int64 => {
+                for which in 0..V::WIDTH {
+                    square[which] = from_small(V::read(values!(f64, which, step)));
+                }
+            }
         }
         if let Some((addresses, step)) = &self.feed.coming {
             for address in &addresses[..V::WIDTH] {
                 prefetch(address.wrapping_add(index * step));
             }
         }
-        if turns { V::transpose(square) } else { square }
+        if transposes { V::transpose(square) } else { square }
     }
 }

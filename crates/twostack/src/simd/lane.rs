@@ -2,21 +2,27 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
-use super::F64x8;
-
 /// The most lanes that a back end has.
 pub(crate) const LANES: usize = 8;
+
+/// The widest vector, on a cache line. A back end with narrower ones takes it in parts.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C, align(64))]
+pub(crate) struct F64x8(pub [f64; LANES]);
 
 /// As many rows as there are lanes, at the start of an array that suits every back end.
 pub(crate) type Square<V> = [V; LANES];
 
-/// A bound on tame values, under which no sum of their fourth powers overflows.
-const TAME_LIMIT: f64 = 1e50;
+/// A bound on clean values, under which no sum of their fourth powers overflows.
+const CLEAN_LIMIT: f64 = 1e50;
 
 /// Some float64 values that go through the same operations side by side.
 ///
-/// In memory it must be those values and nothing else: this module casts between the two.
-pub(crate) trait Lane:
+/// # Safety
+///
+/// In memory, the type must be `WIDTH` floats and nothing else, aligned to no more than 64 bytes.
+/// This module casts between the two.
+pub(crate) unsafe trait Lane:
     Copy
     + Send
     + Sync
@@ -33,14 +39,13 @@ pub(crate) trait Lane:
     const WIDTH: usize;
     /// Whether values come with a rounding error (see [`Number`](crate::number::Number)).
     const EXACT: bool = false;
-    /// Whether every row of every window is there and [tame](Self::are_tame). Kernels may then
+    /// Whether every row of every window is there and [clean](Self::are_clean). Kernels may then
     /// leave out the steps that would change no bit.
     const UNMASKED: bool = false;
 
     fn splat(value: f64) -> Self;
-    /// Reads the `part`th run of `WIDTH` values.
-    fn load(from: &F64x8, part: usize) -> Self;
-    fn store(self, to: &mut F64x8, part: usize);
+    /// The sum of the two sides' bits, taken as integers that wrap around.
+    fn add_bits(self, other: Self) -> Self;
     fn sqrt(self) -> Self;
     fn abs(self) -> Self;
     /// The greater, with -0 less than +0. Neither side may be NaN.
@@ -59,6 +64,40 @@ pub(crate) trait Lane:
     /// Transposes a square.
     fn transpose(square: Square<Self>) -> Square<Self>;
 
+    /// The first `WIDTH` values of a slice.
+    #[inline(always)]
+    fn read(values: &[f64]) -> Self {
+        // SAFETY: the type is `WIDTH` floats, and the slice has that many.
+        unsafe { values[..Self::WIDTH].as_ptr().cast::<Self>().read_unaligned() }
+    }
+
+    #[inline(always)]
+    fn write(self, values: &mut [f64]) {
+        // SAFETY: the type is `WIDTH` floats, and the slice has room for that many.
+        unsafe { values[..Self::WIDTH].as_mut_ptr().cast::<Self>().write_unaligned(self) }
+    }
+
+    /// Reads the `part`th run of `WIDTH` values.
+    #[inline(always)]
+    fn load(from: &F64x8, part: usize) -> Self {
+        Self::read(&from.0[part * Self::WIDTH..])
+    }
+
+    #[inline(always)]
+    fn store(self, to: &mut F64x8, part: usize) {
+        self.write(&mut to.0[part * Self::WIDTH..]);
+    }
+
+    #[inline(always)]
+    fn read_singles(values: &[f32]) -> Self {
+        read_converted(values)
+    }
+
+    #[inline(always)]
+    fn read_int32(values: &[i32]) -> Self {
+        read_converted(values)
+    }
+
     /// The values as float32, at the start of an array.
     #[inline(always)]
     fn singles(self) -> [f32; LANES] {
@@ -72,14 +111,14 @@ pub(crate) trait Lane:
     fn gather(lanes: [&[f64]; LANES]) -> Square<Self> {
         let mut square = [Self::zero(); LANES];
         for (row, values) in square.iter_mut().zip(lanes).take(Self::WIDTH) {
-            *row = super::read(values);
+            *row = Self::read(values);
         }
         Self::transpose(square)
     }
 
     /// Whether no value is NaN or huge. It may err on the side of no.
     #[inline(always)]
-    fn are_tame(squares: &[Square<Self>]) -> bool {
+    fn are_clean(squares: &[Square<Self>]) -> bool {
         // Two sums halve the wait for the last.
         let mut sizes = [Self::zero(); 2];
         for square in squares {
@@ -87,7 +126,7 @@ pub(crate) trait Lane:
                 sizes[index % 2] = row.square_onto(sizes[index % 2]);
             }
         }
-        Self::is_everywhere((sizes[0] + sizes[1]).lt(Self::splat(TAME_LIMIT * TAME_LIMIT)))
+        Self::is_everywhere((sizes[0] + sizes[1]).lt(Self::splat(CLEAN_LIMIT * CLEAN_LIMIT)))
     }
 
     /// `self * self + sum`, fused or not: for checks, never for results.
@@ -96,7 +135,7 @@ pub(crate) trait Lane:
         self * self + sum
     }
 
-    /// Whether no value is NaN or -0, which is what tame means to an order. It may err likewise.
+    /// Whether no value is NaN or -0, which is what clean means to an order. It may err likewise.
     #[inline(always)]
     fn are_ordered(square: &Square<Self>) -> bool {
         let mut sum = Self::zero();
@@ -174,6 +213,15 @@ pub(crate) trait Lane:
     }
 }
 
+#[inline(always)]
+fn read_converted<V: Lane>(values: &[impl Into<f64> + Copy]) -> V {
+    let mut floats = [0.0; LANES];
+    for lane in 0..V::WIDTH {
+        floats[lane] = values[lane].into();
+    }
+    V::read(&floats)
+}
+
 /// One lane. With `EXACT`, integers beyond 2^53 keep their low digits.
 #[derive(Clone, Copy, Debug)]
 #[repr(transparent)]
@@ -197,7 +245,8 @@ macro_rules! operators {
 
 operators!(Add add, Sub sub, Mul mul, Div div);
 
-impl<const EXACT: bool> Lane for Scalar<EXACT> {
+// SAFETY: the type is a transparent wrapper of one float.
+unsafe impl<const EXACT: bool> Lane for Scalar<EXACT> {
     type Mask = bool;
     type Unmasked = Self;
     const WIDTH: usize = 1;
@@ -209,13 +258,8 @@ impl<const EXACT: bool> Lane for Scalar<EXACT> {
     }
 
     #[inline(always)]
-    fn load(from: &F64x8, part: usize) -> Self {
-        Self(from.0[part])
-    }
-
-    #[inline(always)]
-    fn store(self, to: &mut F64x8, part: usize) {
-        to.0[part] = self.0;
+    fn add_bits(self, other: Self) -> Self {
+        Self(f64::from_bits(self.0.to_bits().wrapping_add(other.0.to_bits())))
     }
 
     #[inline(always)]

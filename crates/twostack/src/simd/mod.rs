@@ -14,17 +14,15 @@ mod feed;
 mod lane;
 #[cfg(target_arch = "aarch64")]
 mod neon;
-mod outlets;
 mod slots;
+mod writer;
 
 use std::sync::OnceLock;
 
-pub(crate) use f64x8::F64x8;
-use feed::read;
 pub(crate) use feed::{AHEAD, Feed, Reader, Source};
-pub(crate) use lane::{Exact, Float, LANES, Lane, Scalar, Square};
-pub(crate) use outlets::{Outlet, Outlets};
+pub(crate) use lane::{Exact, F64x8, Float, LANES, Lane, Scalar, Square};
 pub(crate) use slots::{Slots, fill_in_parts, large_vec};
+pub(crate) use writer::{Destination, LaneWriter};
 
 use crate::Result;
 use crate::error::{refuse, words};
@@ -102,12 +100,33 @@ pub(crate) fn prefetch(address: usize) {
 }
 
 /// Work written once over a lane type.
-pub(crate) trait Work {
+pub(crate) trait Work: Sized {
     type Output;
 
     /// Must be `#[inline(always)]`, as must all that it calls with `V`: only code inlined into
     /// [`Cpu::run`] is compiled for the chosen instruction set.
     fn run<V: Lane>(self) -> Self::Output;
+
+    // These are methods so that each is compiled with the module of its work. As functions they would
+    // all fall in one codegen unit, which any change to any loop would compile again.
+
+    /// # Safety
+    ///
+    /// The CPU must have the features that it enables.
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx512f,avx512dq,avx512bw,avx512vl,bmi1,bmi2,lzcnt,popcnt")]
+    unsafe fn run_on_avx512(self) -> Self::Output {
+        self.run::<avx512::Avx512>()
+    }
+
+    /// # Safety
+    ///
+    /// The CPU must have the features that it enables.
+    #[cfg(target_arch = "x86_64")]
+    #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+    unsafe fn run_on_avx2(self) -> Self::Output {
+        self.run::<avx2::Avx2>()
+    }
 }
 
 /// A back end that this CPU has been seen to support.
@@ -126,32 +145,36 @@ impl Cpu {
     #[inline]
     pub(crate) fn run<W: Work>(self, work: W) -> W::Output {
         match self.0 {
+            Backend::Portable => work.run::<Float>(),
+            _ => self.run_on_vectors(work),
+        }
+    }
+
+    /// Runs work that is not compiled for one lane, on a back end that has more.
+    #[inline]
+    pub(crate) fn run_on_vectors<W: Work>(self, work: W) -> W::Output {
+        match self.0 {
             #[cfg(target_arch = "x86_64")]
             // SAFETY: `new` detected the features that this function enables.
-            Backend::Avx512 => unsafe { avx512::run(work) },
+            Backend::Avx512 => unsafe { work.run_on_avx512() },
             #[cfg(target_arch = "x86_64")]
             // SAFETY: `new` detected the features that this function enables.
-            Backend::Avx2 => unsafe { avx2::run(work) },
+            Backend::Avx2 => unsafe { work.run_on_avx2() },
             #[cfg(target_arch = "aarch64")]
             Backend::Neon => work.run::<neon::Neon>(),
-            _ => work.run::<Float>(),
+            _ => unreachable!("the back end has one lane"),
         }
     }
 
     /// How many lanes it has.
+    #[inline]
     pub(crate) fn width(self) -> usize {
-        struct Width;
-
-        impl Work for Width {
-            type Output = usize;
-
-            #[inline(always)]
-            fn run<V: Lane>(self) -> usize {
-                V::WIDTH
-            }
+        match self.0 {
+            Backend::Avx512 => 8,
+            Backend::Avx2 => 4,
+            Backend::Neon => 2,
+            Backend::Portable => 1,
         }
-
-        self.run(Width)
     }
 
     /// Runs a plain loop where the compiler may vectorize it for this back end. Mark the closure
@@ -173,16 +196,16 @@ impl Cpu {
     }
 }
 
-/// Defines methods whose bodies are intrinsics of the enclosing back end.
+/// Defines methods that only compute in registers, with the intrinsics of the enclosing back end.
+/// A method that reads or writes memory has an `unsafe` block of its own.
 ///
 /// A back end's lane type is private to this module, and reaches other code only as the parameter
-/// of a [`Work`] that [`Cpu::run`] started. So wherever one of these runs, its CPU features exist.
-macro_rules! intrinsics {
+/// of a [`Work`] that [`Cpu::run`] started. So wherever one of its methods runs, its features exist.
+macro_rules! in_registers {
     ($(fn $name:ident($($argument:tt)*) $(-> $output:ty)? $body:block)+) => {$(
         #[inline(always)]
         fn $name($($argument)*) $(-> $output)? {
-            // SAFETY: the CPU has this back end's features, as explained on the macro. Each load
-            // and store takes its pointer from a slice or array at least as long as the vector.
+            // SAFETY: the CPU has this back end's features, and the body uses no pointer.
             unsafe { $body }
         }
     )+};
@@ -194,11 +217,11 @@ macro_rules! arithmetic {
         impl<const UNMASKED: bool> std::ops::$trait for $lane<UNMASKED> {
             type Output = Self;
 
-            super::intrinsics! {
+            super::in_registers! {
                 fn $method(self, other: Self) -> Self { Self($intrinsic(self.0, other.0)) }
             }
         }
     )+};
 }
 
-use {arithmetic, intrinsics};
+use {arithmetic, in_registers};

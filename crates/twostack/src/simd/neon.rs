@@ -2,7 +2,7 @@
 
 use std::arch::aarch64::*;
 
-use super::{F64x8, Lane, Square, arithmetic, intrinsics};
+use super::{Lane, Square, arithmetic, in_registers};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -10,20 +10,19 @@ pub(super) struct Neon<const UNMASKED: bool = false>(float64x2_t);
 
 arithmetic!(Neon: Add add vaddq_f64, Sub sub vsubq_f64, Mul mul vmulq_f64, Div div vdivq_f64);
 
-impl<const UNMASKED: bool> Lane for Neon<UNMASKED> {
+// SAFETY: the type is a transparent wrapper of a vector of `WIDTH` floats.
+unsafe impl<const UNMASKED: bool> Lane for Neon<UNMASKED> {
     type Mask = uint64x2_t;
     type Unmasked = Neon<true>;
     const WIDTH: usize = 2;
     const UNMASKED: bool = UNMASKED;
 
-    intrinsics! {
+    in_registers! {
+        fn add_bits(self, other: Self) -> Self {
+            let (a, b) = (vreinterpretq_u64_f64(self.0), vreinterpretq_u64_f64(other.0));
+            Self(vreinterpretq_f64_u64(vaddq_u64(a, b)))
+        }
         fn splat(value: f64) -> Self { Self(vdupq_n_f64(value)) }
-        fn load(from: &F64x8, part: usize) -> Self {
-            Self(vld1q_f64(from.0[2 * part..][..2].as_ptr()))
-        }
-        fn store(self, to: &mut F64x8, part: usize) {
-            vst1q_f64(to.0[2 * part..][..2].as_mut_ptr(), self.0)
-        }
         fn sqrt(self) -> Self { Self(vsqrtq_f64(self.0)) }
         fn abs(self) -> Self { Self(vabsq_f64(self.0)) }
         fn max(self, other: Self) -> Self { Self(vmaxq_f64(self.0, other.0)) }
@@ -44,9 +43,9 @@ impl<const UNMASKED: bool> Lane for Neon<UNMASKED> {
         }
         fn square_onto(self, sum: Self) -> Self { Self(vfmaq_f64(sum.0, self.0, self.0)) }
         fn transpose(square: Square<Self>) -> Square<Self> {
-            let ([a, b, ..], mut turned) = (square, square);
-            (turned[0].0, turned[1].0) = (vzip1q_f64(a.0, b.0), vzip2q_f64(a.0, b.0));
-            turned
+            let ([a, b, ..], mut transposed) = (square, square);
+            (transposed[0].0, transposed[1].0) = (vzip1q_f64(a.0, b.0), vzip2q_f64(a.0, b.0));
+            transposed
         }
     }
 }

@@ -7,7 +7,7 @@ use super::definition::{Entry, Stat};
 use super::drawdown::Drawdown;
 use super::edge::Edge;
 use super::extremes::{GREATEST, LEAST, Position};
-use super::kernel::Only;
+use super::kernel::{Finisher, Only};
 use super::method::{Method, Yields};
 use super::moments::{BIAS, DDOF, Moments, OfMoments};
 use super::order::Order;
@@ -22,6 +22,7 @@ use crate::error::refuse;
 use crate::{Error, Result};
 
 fn kernel<K: Listed>(kernel: K, finisher: K::Finisher) -> Method {
+    assert!(K::INPUTS.current || !finisher.uses_current(), "the inputs must name the current row");
     Method::Kernel(kernel.pass(vec![finisher]))
 }
 

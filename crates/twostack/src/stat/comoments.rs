@@ -158,6 +158,18 @@ impl<const N: usize, const TREND: bool> Kernel for Comoments<N, TREND> {
         }
     }
 
+    #[inline(always)]
+    fn fuse<T>(finisher: OfComoments, body: impl FnOnce(OfComoments) -> T) -> Option<T> {
+        match finisher {
+            OfComoments::Covariance { ddof } if N == 6 => {
+                Some(body(OfComoments::Covariance { ddof }))
+            }
+            OfComoments::Slope if N == 7 => Some(body(OfComoments::Slope)),
+            OfComoments::Correlation if N == 8 => Some(body(OfComoments::Correlation)),
+            _ => None,
+        }
+    }
+
     fn visit_smallest<W: Visitor>(self, finishers: &[OfComoments], visitor: W) -> W::Output {
         if const { TREND } {
             return visitor.visit(self, finishers);
@@ -183,6 +195,7 @@ fn correlation<V: Lane>(cross: V, x: V, y: V) -> V {
     let in_range = V::and(V::splat(1.0 / limit).lt(product), product.lt(V::splat(limit)));
     let mut r = cross / product.sqrt();
     if !V::is_everywhere(in_range) {
+        std::hint::cold_path();
         let (x_scale, y_scale) = (scale(x), scale(y));
         let product = (x * x_scale * x_scale) * (y * y_scale * y_scale);
         r = V::select(in_range, r, per_spread(cross * x_scale * y_scale, product.sqrt()));

@@ -24,10 +24,13 @@ pub(crate) struct Inputs {
     pub columns: usize,
     pub position: bool,
     pub time: bool,
+    /// Whether any of its finishers [uses the current row](Finisher::uses_current).
+    pub current: bool,
 }
 
 impl Inputs {
-    pub(crate) const ONE_COLUMN: Self = Self { columns: 1, position: false, time: false };
+    pub(crate) const ONE_COLUMN: Self =
+        Self { columns: 1, position: false, time: false, current: false };
     pub(crate) const TWO_COLUMNS: Self = Self { columns: 2, ..Self::ONE_COLUMN };
     pub(crate) const POSITIONED: Self = Self { position: true, ..Self::ONE_COLUMN };
 }
@@ -52,8 +55,15 @@ impl<V: Lane> Sample<V> {
     /// A row of floats for the state `K`, which is missing if a column that `K` reads is NaN.
     #[inline(always)]
     pub(crate) fn floats<K: Kernel>(x: V, y: V, position: V) -> Self {
+        let row = Self::current::<K>(x, y, position);
+        if V::UNMASKED { Self { present: V::everywhere(), ..row } } else { row }
+    }
+
+    /// The same for the row that a result is for. It may lie outside its window, so it may be
+    /// missing even on unmasked lanes.
+    #[inline(always)]
+    pub(crate) fn current<K: Kernel>(x: V, y: V, position: V) -> Self {
         let present = match K::INPUTS.columns {
-            _ if V::UNMASKED => V::everywhere(),
             1 => x.is_number(),
             _ => V::and(x.is_number(), y.is_number()),
         };
@@ -154,6 +164,11 @@ pub(crate) trait Kernel: Copy + Debug + PartialEq + Send + Sync + 'static {
     /// Whether it only compares values, with -0 less than +0. Then it needs masks for -0, and
     /// none for infinities.
     const ORDERS_ZEROS: bool = false;
+    /// Whether the sweep has loops that finish its states as they go. Those are about a fifth faster,
+    /// and take twice as long to compile.
+    const FUSED: bool = true;
+    /// Whether it has such loops for a finisher that uses the current row too.
+    const FUSES_CURRENT: bool = false;
 
     fn empty<V: Lane>(&self) -> Self::State<V>;
     fn unit<V: Lane>(&self, sample: &Sample<V>) -> Self::State<V>;
@@ -187,6 +202,27 @@ pub(crate) trait Kernel: Copy + Debug + PartialEq + Send + Sync + 'static {
     #[inline(always)]
     fn rounding_error<V: Lane>(&self, _state: Self::State<V>) -> V {
         V::zero()
+    }
+
+    /// The same bits as [`finish`](Self::finish), by a shorter way that starts from the result of an
+    /// `earlier` finisher of the same window, where the state knows of one. If that is `finisher`
+    /// itself, there is no such result.
+    #[inline(always)]
+    fn finish_from<V: Lane>(
+        &self,
+        _earlier: (Self::Finisher, V),
+        finisher: Self::Finisher,
+        state: Self::State<V>,
+        current: &Sample<V>,
+    ) -> V {
+        self.finish(finisher, state, current)
+    }
+
+    /// Calls `body` with `finisher`, if that is one to [fuse](Self::FUSED). A state with several calls
+    /// it from an arm for each, so that a loop in `body` does not choose among them at every row.
+    #[inline(always)]
+    fn fuse<T>(finisher: Self::Finisher, body: impl FnOnce(Self::Finisher) -> T) -> Option<T> {
+        Some(body(finisher))
     }
 
     /// Hands `visitor` the smallest state that gives the same bits as this one for all `finishers`.
@@ -243,9 +279,21 @@ pub(crate) fn conclude<K: Kernel, V: Lane>(
     current: &Sample<V>,
     threshold: Threshold,
 ) -> V {
+    let result = kernel.finish(finisher, state, current);
+    apply_threshold::<K, V>(result, finisher, state, current, threshold)
+}
+
+/// The part of [`conclude`] that follows the finisher.
+#[inline(always)]
+pub(crate) fn apply_threshold<K: Kernel, V: Lane>(
+    mut result: V,
+    finisher: K::Finisher,
+    state: K::State<V>,
+    current: &Sample<V>,
+    threshold: Threshold,
+) -> V {
     let missing = V::splat(threshold.missing);
-    let mut result = kernel.finish(finisher, state, current);
-    if V::UNMASKED {
+    if V::UNMASKED && !finisher.uses_current() {
         return result;
     }
     if K::GIVES_NAN {

@@ -29,8 +29,8 @@ mod weighted;
 
 pub use definition::Stat;
 pub(crate) use kernel::{
-    Finisher, Kernel, MOST_FIELDS, RUN, Sample, Threshold, Visitor, conclude, load, merge_chunks,
-    merge_parts, primed, store,
+    Finisher, Kernel, MOST_FIELDS, RUN, Sample, Threshold, Visitor, apply_threshold, conclude,
+    load, merge_chunks, merge_parts, primed, store,
 };
 pub(crate) use method::{Method, Yields};
 pub(crate) use pass::Pass;

@@ -4,7 +4,7 @@
 //! theorem. A lower power's sum never depends on a higher one's, so a state with more powers gives
 //! the same bits.
 
-use super::kernel::{Finisher, Kernel, Sample, Visitor, commutative, root};
+use super::kernel::{Finisher, Inputs, Kernel, Sample, Visitor, commutative, root};
 use super::options::{StatOption, parse, text};
 use super::pivot::{Pivot, per_spread, scatter};
 use crate::simd::Lane;
@@ -107,6 +107,13 @@ impl<const N: usize> Moments<N> {
         sums
     }
 
+    /// The current row's distance from the mean, in units of `deviation`.
+    #[inline(always)]
+    fn score<V: Lane>(state: [V; N], deviation: V, current: &Sample<V>) -> V {
+        let (pivot, [n, s1, ..]) = Self::unpack(state);
+        per_spread(n * Pivot(current.x, current.x_error).from(pivot) - s1, n * deviation)
+    }
+
     #[inline(always)]
     fn add<V: Lane>(&self, state: [V; N], sample: &Sample<V>) -> [V; N] {
         let (mut pivot, [n, s1, s2, s3, s4]) = Self::unpack(state);
@@ -122,6 +129,8 @@ impl<const N: usize> Moments<N> {
 impl<const N: usize> Kernel for Moments<N> {
     type State<V: Lane> = [V; N];
     type Finisher = OfMoments;
+    const FUSES_CURRENT: bool = Self::POWERS == 2;
+    const INPUTS: Inputs = Inputs { current: true, ..Inputs::ONE_COLUMN };
     const FLOAT_FIELDS: usize = N - 1;
     const PIVOTS: usize = 1;
 
@@ -149,20 +158,54 @@ impl<const N: usize> Kernel for Moments<N> {
 
     #[inline(always)]
     fn finish<V: Lane>(&self, finisher: OfMoments, state: [V; N], current: &Sample<V>) -> V {
-        let (pivot, sums) = Self::unpack(state);
+        let (_, sums) = Self::unpack(state);
         match finisher {
             OfMoments::Variance { ddof } => variance(sums, ddof),
             OfMoments::Deviation { ddof } => root(variance(sums, ddof)),
-            OfMoments::Score { ddof } => {
-                let ([n, s1, ..], deviation) =
-                    (sums, Pivot(current.x, current.x_error).from(pivot));
-                per_spread(n * deviation - s1, n * root(variance(sums, ddof)))
-            }
+            OfMoments::Score { ddof } => Self::score(state, root(variance(sums, ddof)), current),
             OfMoments::Skewness { bias } if Self::POWERS >= 3 => skewness(sums, bias),
             OfMoments::Kurtosis { bias } if Self::POWERS >= 4 => kurtosis(sums, bias),
             OfMoments::Skewness { .. } | OfMoments::Kurtosis { .. } => {
                 unreachable!("the state has too few powers")
             }
+        }
+    }
+
+    #[inline(always)]
+    fn finish_from<V: Lane>(
+        &self,
+        (earlier, result): (OfMoments, V),
+        finisher: OfMoments,
+        state: [V; N],
+        current: &Sample<V>,
+    ) -> V {
+        use OfMoments::{Deviation, Score, Variance};
+        match (earlier, finisher) {
+            (Variance { ddof: same }, Deviation { ddof }) if same == ddof => root(result),
+            (Deviation { ddof: same }, Score { ddof }) if same == ddof => {
+                Self::score(state, result, current)
+            }
+            _ => self.finish(finisher, state, current),
+        }
+    }
+
+    #[inline(always)]
+    fn fuse<T>(finisher: OfMoments, body: impl FnOnce(OfMoments) -> T) -> Option<T> {
+        match finisher {
+            OfMoments::Variance { ddof } if Self::POWERS == 2 => {
+                Some(body(OfMoments::Variance { ddof }))
+            }
+            OfMoments::Deviation { ddof } if Self::POWERS == 2 => {
+                Some(body(OfMoments::Deviation { ddof }))
+            }
+            OfMoments::Score { ddof } if Self::POWERS == 2 => Some(body(OfMoments::Score { ddof })),
+            OfMoments::Skewness { bias } if Self::POWERS == 3 => {
+                Some(body(OfMoments::Skewness { bias }))
+            }
+            OfMoments::Kurtosis { bias } if Self::POWERS == 4 => {
+                Some(body(OfMoments::Kurtosis { bias }))
+            }
+            _ => None,
         }
     }
 

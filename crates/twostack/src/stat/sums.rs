@@ -62,6 +62,15 @@ impl<const SQUARES: bool> Kernel for Total<SQUARES> {
     }
 
     #[inline(always)]
+    fn fuse<T>(finisher: OfTotal, body: impl FnOnce(OfTotal) -> T) -> Option<T> {
+        match finisher {
+            OfTotal::Sum if SQUARES => None,
+            OfTotal::Sum => Some(body(OfTotal::Sum)),
+            OfTotal::Mean => Some(body(OfTotal::Mean)),
+        }
+    }
+
+    #[inline(always)]
     fn settle<V: Lane>(&self, [count, high, low]: [V; 3]) -> [V; 3] {
         let Compensated(high, low) = Compensated(high, low).normalized();
         [count, high, low]

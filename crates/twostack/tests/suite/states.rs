@@ -69,3 +69,39 @@ fn a_fall_to_zero_is_a_drawdown_of_one() {
     let wanted = [f64::NAN, 0.5, 1.0, 0.0, 0.0, f64::NAN].map(Value::Float);
     assert_bits(&Vec::from_iter(falls.iter()), &wanted, "drawdown");
 }
+
+/// The portable back end has no sweep, so it shows the order of operations that the lanes must keep.
+#[test]
+fn short_groups_of_any_lengths_have_the_bits_of_the_scalar_fold() {
+    let cases = Vec::from_iter(Case::all().into_iter().filter(|case| case.merges()));
+    let odd = [f64::NAN, f64::INFINITY, -0.0, 1e200];
+    for (seed, mut rng) in seeds(150) {
+        let (longest, mut keys) = (pick(&mut rng, &[1, 4, 12, 70, 300]), Vec::new());
+        while keys.len() < 1500 {
+            keys.extend(std::iter::repeat_n(keys.len() as i64, rng.usize(1..=longest)));
+        }
+        let share = pick(&mut rng, &[0.0, 0.001, 0.1]);
+        let [x, y] = [(); 2].map(|()| {
+            let value = |_| if rng.f64() < share { pick(&mut rng, &odd) } else { rng.f64() };
+            Vec::from_iter(keys.iter().map(value))
+        });
+        let width = pick(&mut rng, &[1, 2, 5, 8, 30, 400, 1100, 1 << 60]);
+        let window = rows(width)
+            .min_periods(rng.u64(0..=width.min(6)))
+            .offset_rows(pick(&mut rng, &[0, 0, -1, -7, 2, 40, -(1 << 50)]))
+            .first_row(pick(&mut rng, &[0, 0, 3, 290, 900]));
+        let rolling = Rolling::new(window).by(&keys).nulls(rng.bool());
+        let requests = Vec::from_iter(cases.iter().filter(|_| rng.u8(..4) == 0).map(|case| {
+            let request = Request::new(case.stat.clone(), &x);
+            if case.paired { request.other(&y) } else { request }
+        }));
+        let results = |backend| {
+            let outputs = rolling.clone().backend(backend).compute_all(&requests).unwrap();
+            Vec::from_iter(outputs.iter().flat_map(|output| output.iter()))
+        };
+        let wanted = results(Backend::Portable);
+        for backend in Backend::available().filter(|&backend| backend != Backend::Portable) {
+            assert_bits(&results(backend), &wanted, (seed, backend));
+        }
+    }
+}

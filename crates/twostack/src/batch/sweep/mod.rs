@@ -1,101 +1,164 @@
 //! The vector engine for row windows.
 //!
-//! Each lane takes its own stretch of a series and runs the scalar recurrence of
-//! [`fold`](crate::fold) on it, so the bits are the scalar ones on every back end. That is three
-//! combines a row: into a running total, into a suffix total, and of the two into a result. Rows go
-//! from the input to the lanes, and results to the output, through registers alone.
+//! This is the van Herk/Gil-Werman scan: rows are cut into blocks of one window's width, so that a
+//! window is a suffix of one block and a prefix of the next. That is three combines a row: into a
+//! running total, into a suffix total, and of the two into a result. Ours differs in that each lane
+//! scans its own stretch of the rows, in the order of [`fold`](crate::fold), so every back end gives
+//! the scalar bits.
 //!
 //! Missing rows and rows beyond the data are NaN, and are masked, so they stay on the vector path.
-//! Where all rows are [tame](crate::simd::Lane::UNMASKED), the masks and the counts are left out.
+//! Each loop is compiled a second time for *clean* rows, which are neither NaN nor huge, and then
+//! leaves out the masks and the counts.
 //!
-//! [`narrow`] and [`wide`] hold the loops for windows of one chunk and of several (see [`Grid`]),
-//! and [`sorted`] one for quantiles. [`deal`] gives the lanes their stretches, and [`stage`] their rows.
+//! | Module | Job |
+//! | --- | --- |
+//! | [`scheduler`], [`input`] | Give the lanes their stretches, and find those their rows |
+//! | [`blocks`], [`chunks`], [`seeds`] | The loops for windows of one chunk and of several (see [`Grid`]) |
+//! | [`results`] | Turns their states into results |
+//! | [`short`], [`tile`] | The loop for short groups, each whole in a lane, and its rows |
+//! | [`sorted`] | The loop for quantiles |
 
-mod deal;
-mod narrow;
+mod blocks;
+mod chunks;
+mod input;
+mod results;
+mod scheduler;
+mod seeds;
+mod short;
 mod sorted;
-mod stage;
-mod states;
+mod squares;
 mod table;
-mod wide;
+mod tile;
 
 use std::ops::Range;
 
-pub(super) use deal::Dealer;
-
-use self::narrow::{Narrow, Stream};
+use self::blocks::Blocks;
+use self::chunks::Chunks;
+use self::results::{Results, can_buffer};
+use self::scheduler::{Job, LaneScheduler, Loop};
+use self::short::Short;
 use self::sorted::SortedLanes;
-use self::wide::{Chunks, Wide};
+use super::input::Input;
 use super::layout::Layout;
+use super::threads::Pulse;
+use super::writer::Writer;
+use crate::Result;
 use crate::simd::Cpu;
-use crate::stat::Method;
 use crate::stat::order::{Order, Picker};
-use crate::stat::{Kernel, Threshold, Visitor};
+use crate::stat::{Kernel, Method, Pass, Threshold, Visitor};
 use crate::window::Grid;
 
-/// One lane's work: the windows whose last rows are `wanted`.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Stretch {
-    pub group: Range<i64>,
-    /// The first row of a block, or of a chunk. The lanes move in step from theirs.
-    pub start: i64,
-    pub wanted: Range<i64>,
-}
-
-/// One statistic's loop, with what it keeps from one call to the next.
-pub(crate) enum Sweep {
-    Narrow(Box<dyn Narrow>),
-    Wide(Box<dyn Wide>),
-}
-
-#[derive(Clone, Copy)]
-struct NewSweep(Cpu, Grid, Threshold);
-
-impl Visitor for NewSweep {
-    type Output = Sweep;
-
-    fn visit<K: Kernel>(self, kernel: K, finishers: &[K::Finisher]) -> Sweep {
-        let (Self(cpu, grid, _), finish) = (self, (finishers[0], self.2));
-        match grid.is_chunked() {
-            true => Sweep::Wide(Box::new(Chunks::new(kernel, cpu, grid, finish))),
-            false => Sweep::Narrow(Box::new(Stream::new(kernel, cpu, grid, finish))),
-        }
-    }
-}
-
-/// A statistic to sweep: its inputs and its writer, by index.
-pub(super) struct Swept {
-    pub sweep: Sweep,
+/// A statistic that [`suits`] the sweep. Its inputs and its writer are given by index.
+pub(super) struct Request<'a> {
+    pub method: &'a Method,
     pub x: usize,
     pub y: usize,
-    /// Whether the second column is the current row of the first.
-    pub uses_current: bool,
+    pub threshold: Threshold,
     pub writer: usize,
 }
 
-impl Sweep {
-    /// The loop of a method that [`suits`] the lanes.
-    pub(super) fn new(method: &Method, cpu: Cpu, grid: Grid, threshold: Threshold) -> Option<Self> {
-        match method {
-            Method::Kernel(pass) => Some(pass.visit(NewSweep(cpu, grid, threshold))),
-            Method::Order(order) => {
-                let picker = Picker::new(*order, threshold.least as u64);
-                let lanes = SortedLanes::new(cpu, grid.width as usize, picker, threshold.missing);
-                Some(Self::Narrow(Box::new(lanes)))
-            }
-            Method::Distinct(_) => None,
-        }
-    }
+/// A row window laid over some inputs.
+#[derive(Clone, Copy)]
+pub(super) struct Sweep<'a> {
+    pub cpu: Cpu,
+    pub grid: Grid,
+    pub layout: &'a Layout,
+    pub inputs: &'a [Input<'a>],
 }
 
 /// Whether a method has a loop, and that would do more good than setting it up for every group
-/// does harm.
+/// does harm. With one lane, a state has no loop but the fold's.
 pub(super) fn suits(method: &Method, cpu: Cpu, grid: &Grid, layout: &Layout) -> bool {
-    let widest = match method {
-        Method::Kernel(pass) if !pass.inputs().time => i64::MAX,
-        Method::Order(Order::Quantile(..)) => sorted::WIDEST * cpu.width() as i64,
-        _ => 0,
+    let repays = |idle_rows: i64| {
+        layout.group_count().saturating_mul(idle_rows as usize) <= layout.len.saturating_mul(4)
     };
-    (1..=widest).contains(&grid.width)
-        && layout.group_count().saturating_mul(grid.chunk as usize + 64) <= 4 * layout.len
+    grid.width > 0
+        && match method {
+            Method::Kernel(pass) if pass.inputs().time || cpu.width() == 1 => false,
+            Method::Kernel(_) if tile::longest_group(grid) > 0 => repays(grid.shift.max(0)),
+            Method::Kernel(_) => repays(grid.chunk + 64),
+            Method::Order(Order::Quantile(..)) => {
+                grid.width <= sorted::WIDEST * cpu.width() as i64 && repays(grid.chunk + 64)
+            }
+            _ => false,
+        }
+}
+
+impl Sweep<'_> {
+    /// Writes the results of `places`. Requests for one state of the same inputs share a pass.
+    pub(super) fn run(
+        &self,
+        requests: &[Request<'_>],
+        places: Range<usize>,
+        writers: &mut [Writer<'_>],
+        pulse: &mut Pulse<'_>,
+    ) -> Result<()> {
+        let Self { cpu, grid, layout, inputs } = *self;
+        let mut passes: Vec<(Pass, Vec<&Request<'_>>)> = Vec::new();
+        let mut quantiles = Vec::new();
+        for request in requests {
+            let &Request { x, y, threshold, writer, .. } = request;
+            if let Method::Kernel(pass) = request.method {
+                let can_share = pass.visit(CanBuffer);
+                let joined = passes.iter_mut().find_map(|(shared, requests)| {
+                    let same_inputs = (requests[0].x, requests[0].y) == (x, y);
+                    (same_inputs && can_share && shared.join(pass)).then_some(requests)
+                });
+                match joined {
+                    Some(requests) => requests.push(request),
+                    None => passes.push((pass.clone(), vec![request])),
+                }
+            } else if let Method::Order(order) = request.method {
+                let picker = Picker::new(*order, threshold.least as u64);
+                let lanes = SortedLanes::new(cpu, grid.width as usize, picker, threshold.missing);
+                let (long, writers) = (Loop::Blocks(Box::new(lanes)), vec![writer]);
+                quantiles.push(Job { long, short: None, x, y, uses_current: false, writers });
+            }
+        }
+        let jobs = passes.iter().map(|(pass, requests)| pass.visit(NewJob { cpu, grid, requests }));
+        // Quantiles have no loop for short groups, so they take their own course through the rows.
+        for jobs in [jobs.collect(), quantiles] {
+            if !jobs.is_empty() {
+                let scheduler = LaneScheduler::new(cpu, grid, inputs, jobs, writers);
+                scheduler.run(layout, places.clone(), pulse)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+struct CanBuffer;
+
+impl Visitor for CanBuffer {
+    type Output = bool;
+
+    fn visit<K: Kernel>(self, _: K, _: &[K::Finisher]) -> bool {
+        can_buffer::<K>()
+    }
+}
+
+/// Makes the loops of a pass, which has a finisher for each request.
+struct NewJob<'a> {
+    cpu: Cpu,
+    grid: Grid,
+    requests: &'a [&'a Request<'a>],
+}
+
+impl Visitor for NewJob<'_> {
+    type Output = Job;
+
+    fn visit<K: Kernel>(self, kernel: K, finishers: &[K::Finisher]) -> Job {
+        let Self { cpu, grid, requests } = self;
+        let writers = requests.iter().map(|request| request.writer).collect();
+        let thresholds = requests.iter().map(|request| request.threshold);
+        let finishers = finishers.iter().copied().zip(thresholds).collect();
+        let results = Results { kernel, cpu, finishers, buffer: Vec::new() };
+        let uses_current = results.use_current();
+        let long = match grid.is_chunked() {
+            true => Loop::Chunks(Box::new(Chunks::new(grid, results.clone()))),
+            false => Loop::Blocks(Box::new(Blocks::new(grid, results.clone()))),
+        };
+        let short = Box::new(Short::new(grid, results));
+        Job { long, short: Some(short), x: requests[0].x, y: requests[0].y, uses_current, writers }
+    }
 }

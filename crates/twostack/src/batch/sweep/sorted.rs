@@ -4,9 +4,10 @@
 //! operations for every row of the window, which up to some dozens of rows a lane is less than
 //! [ranking](crate::batch::ranks) them costs.
 
-use super::narrow::Narrow;
+use super::blocks::BlockLoop;
+use super::squares::Rows;
 use crate::number::Number;
-use crate::simd::{Cpu, F64x8, Feed, LANES, Lane, Outlets, Work};
+use crate::simd::{Cpu, F64x8, Feed, LANES, Lane, LaneWriter, Work};
 use crate::stat::order::{Picker, Sorted};
 
 /// The widest window that it suits, for each lane of the back end.
@@ -34,7 +35,7 @@ impl SortedLanes {
     }
 }
 
-impl Narrow for SortedLanes {
+impl BlockLoop for SortedLanes {
     fn restart(&mut self, _phase: usize) {
         self.ring.fill(F64x8([f64::NAN; LANES]));
         self.keys.fill(F64x8([f64::INFINITY; LANES]));
@@ -43,11 +44,11 @@ impl Narrow for SortedLanes {
 
     fn run<'o>(
         &mut self,
-        [feed, _]: [&Feed<'_>; 2],
-        _at: &F64x8,
-        outlets: Outlets<'o>,
-    ) -> (Outlets<'o>, bool) {
-        (self.cpu.run(Slide { lanes: self, feed, outlets }), true)
+        rows: Rows<'_>,
+        _: Rows<'_>,
+        writer: LaneWriter<'o>,
+    ) -> (LaneWriter<'o>, bool) {
+        (self.cpu.run(Slide { lanes: self, feed: rows.columns[0], writer }), true)
     }
 }
 
@@ -79,23 +80,23 @@ fn replace<V: Lane>(keys: &mut [V], old: V, new: V) {
 struct Slide<'a, 'o> {
     lanes: &'a mut SortedLanes,
     feed: &'a Feed<'a>,
-    outlets: Outlets<'o>,
+    writer: LaneWriter<'o>,
 }
 
 impl<'o> Work for Slide<'_, 'o> {
-    type Output = Outlets<'o>;
+    type Output = LaneWriter<'o>;
 
     #[inline(always)]
-    fn run<V: Lane>(self) -> Outlets<'o> {
-        let Self { lanes, feed, mut outlets } = self;
+    fn run<V: Lane>(self) -> LaneWriter<'o> {
+        let Self { lanes, feed, mut writer } = self;
         let SortedLanes { width, missing, pickers, ring, oldest, keys, counts, .. } = lanes;
-        let (feed, ring) = (feed.first::<V>(outlets.free::<V>().end), F64x8::vectors::<V>(ring));
-        for index in outlets.free::<V>() {
+        let (feed, ring) = (feed.first::<V>(writer.free().end), F64x8::vectors_mut::<V>(ring));
+        for index in writer.free() {
             let mut square = feed.square::<V>(index);
             for value in &mut square[..V::WIDTH] {
                 let old = std::mem::replace(&mut ring[*oldest], *value);
                 *oldest = if *oldest + 1 == *width { 0 } else { *oldest + 1 };
-                replace(&mut F64x8::vectors(keys)[..=*width], key(old), key(*value));
+                replace(&mut F64x8::vectors_mut(keys)[..=*width], key(old), key(*value));
                 let (enters, leaves) = (tally(*value), tally(old));
                 for (index, count) in counts.iter_mut().enumerate() {
                     (V::load(count, 0) + (enters[index] - leaves[index])).store(count, 0);
@@ -114,9 +115,9 @@ impl<'o> Work for Slide<'_, 'o> {
                 }
                 *value = V::load(&results, 0);
             }
-            outlets.push::<V, true>(square);
+            writer.push::<V, true, false>(square);
         }
-        outlets
+        writer
     }
 }
 

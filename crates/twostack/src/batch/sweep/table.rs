@@ -1,15 +1,18 @@
 //! The states that a pass leaves for the next, a vector of lanes in each field.
 
 use std::cell::Cell;
+use std::ops::Range;
 
-use crate::simd::{F64x8, LANES, Lane};
+use crate::simd::{Cpu, F64x8, Lane, Work};
 use crate::stat::Kernel;
 
 /// A state for each row of a block, in two parts. The *head* is the count and the pivots, which
-/// follow from the row's place if it is tame, and then are not stored. The *body* is the rest.
+/// follow from the row's place if the rows are clean, and then are not stored. The *body* is the rest.
 pub(super) struct Table {
     heads: Vec<F64x8>,
     bodies: Vec<F64x8>,
+    head_len: usize,
+    body_len: usize,
 }
 
 /// One part of a state in a [`Table`].
@@ -24,21 +27,80 @@ pub(super) const fn body_len<K: Kernel>() -> usize {
 }
 
 impl Table {
-    pub(super) fn new<K: Kernel>(rows: usize, width: usize) -> Self {
-        let room = |fields: usize| vec![F64x8::default(); (rows * fields * width).div_ceil(LANES)];
-        Self { heads: room(head_len::<K>()), bodies: room(body_len::<K>()) }
+    pub(super) fn new<K: Kernel>() -> Self {
+        Self {
+            heads: Vec::new(),
+            bodies: Vec::new(),
+            head_len: head_len::<K>(),
+            body_len: body_len::<K>(),
+        }
+    }
+
+    /// Makes room for `rows` rows of `width` lanes.
+    pub(super) fn reserve(&mut self, rows: usize, width: usize) {
+        F64x8::grow(&mut self.heads, rows * self.head_len * width);
+        F64x8::grow(&mut self.bodies, rows * self.body_len * width);
+    }
+
+    /// Makes the bodies before `rows` missing values, and puts `state` in each of `rows`.
+    pub(super) fn clear(&mut self, cpu: Cpu, rows: Range<usize>, state: &[F64x8]) {
+        cpu.run_on_vectors(Fill { table: self, rows, state, heads_only: false });
+    }
+
+    /// Puts the head of `state` in each of `rows`, with a count that falls to 1 in the last.
+    pub(super) fn restore_heads(&mut self, cpu: Cpu, rows: Range<usize>, state: &[F64x8]) {
+        cpu.run_on_vectors(Fill { table: self, rows, state, heads_only: true });
     }
 
     /// The heads and the bodies of the first `rows` rows.
     #[inline(always)]
     pub(super) fn open<K: Kernel, V: Lane>(&mut self, rows: usize) -> [Fields<'_, V>; 2] {
-        let heads = &mut F64x8::vectors(&mut self.heads)[..rows * head_len::<K>()];
-        let bodies = &mut F64x8::vectors(&mut self.bodies)[..rows * body_len::<K>()];
+        let heads = &mut F64x8::vectors_mut(&mut self.heads)[..rows * head_len::<K>()];
+        let bodies = &mut F64x8::vectors_mut(&mut self.bodies)[..rows * body_len::<K>()];
         [Cell::from_mut(heads).as_slice_of_cells(), Cell::from_mut(bodies).as_slice_of_cells()]
     }
 }
 
-/// The state in a row of a table. With tame lanes, its head is that of `state`.
+struct Fill<'a> {
+    table: &'a mut Table,
+    rows: Range<usize>,
+    state: &'a [F64x8],
+    heads_only: bool,
+}
+
+impl Work for Fill<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<V: Lane>(self) {
+        let Self {
+            table: &mut Table { ref mut heads, ref mut bodies, head_len, body_len },
+            rows,
+            state,
+            heads_only,
+        } = self;
+        let (heads, bodies) = (F64x8::vectors_mut::<V>(heads), F64x8::vectors_mut::<V>(bodies));
+        for (field, value) in state[..head_len].iter().enumerate() {
+            for row in rows.clone() {
+                heads[row * head_len + field] = V::load(value, 0);
+            }
+        }
+        if heads_only {
+            for row in rows.clone() {
+                heads[row * head_len] = V::splat((rows.end - row) as i64 as f64);
+            }
+            return;
+        }
+        bodies[..rows.start * body_len].fill(V::splat(f64::NAN));
+        for (field, value) in state[head_len..][..body_len].iter().enumerate() {
+            for row in rows.clone() {
+                bodies[row * body_len + field] = V::load(value, 0);
+            }
+        }
+    }
+}
+
+/// The state in a row of a table. On unmasked lanes, its head is that of `state`.
 #[inline(always)]
 pub(super) fn get<K: Kernel, V: Lane>(
     mut state: K::State<V>,
@@ -106,7 +168,7 @@ pub(super) fn from_row<K: Kernel, V: Lane>(
     [&heads[row * head_len::<K>()..], &bodies[row * body_len::<K>()..]]
 }
 
-/// The same within a square, whose heads are not at hand if it is tame.
+/// The same within a square, whose heads are not at hand on unmasked lanes.
 #[inline(always)]
 pub(super) fn in_square<K: Kernel, V: Lane>(
     [heads, bodies]: [Fields<'_, V>; 2],

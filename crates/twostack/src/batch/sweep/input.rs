@@ -3,12 +3,20 @@
 
 use std::ops::Range;
 
-use super::Stretch;
 use crate::batch::input::Input;
 use crate::simd::{F64x8, Feed, LANES, Source};
 
+/// One lane's work: the windows whose last rows are `wanted`.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Stretch {
+    pub group: Range<i64>,
+    /// The first row of a block, or of a chunk. The lanes move in step from theirs.
+    pub start: i64,
+    pub wanted: Range<i64>,
+}
+
 /// One column, read at some distance from the lanes' own rows.
-pub(super) struct Stage<'a> {
+pub(super) struct LaneInput<'a> {
     pub input: &'a Input<'a>,
     pub shift: i64,
     spare: Vec<F64x8>,
@@ -36,14 +44,32 @@ impl Piece<'_> {
         self.stretches.len() == self.width && self.stretches.iter().enumerate().all(follows)
     }
 
+    /// The position of each lane's first row, where `origin` is that of place 0.
+    pub(super) fn positions(&self, origin: i64) -> F64x8 {
+        let mut positions = F64x8::default();
+        for (position, stretch) in positions.0.iter_mut().zip(self.stretches) {
+            *position = (stretch.start + self.offset + origin) as f64;
+        }
+        positions
+    }
+
+    /// The rows whose results each lane keeps.
+    pub(super) fn kept(&self) -> [Range<usize>; LANES] {
+        let mut kept: [Range<usize>; LANES] = Default::default();
+        for (rows, Stretch { start, wanted, .. }) in kept.iter_mut().zip(self.stretches) {
+            *rows = self.within(start + self.offset, wanted);
+        }
+        kept
+    }
+
     /// The part of the piece that lies within `rows`, if it starts at `first`.
-    pub(super) fn within(&self, first: i64, rows: &Range<i64>) -> Range<usize> {
+    fn within(&self, first: i64, rows: &Range<i64>) -> Range<usize> {
         let index = |row: i64| (row - first).clamp(0, self.rows as i64) as usize;
         index(rows.start)..index(rows.end.max(rows.start))
     }
 }
 
-impl<'a> Stage<'a> {
+impl<'a> LaneInput<'a> {
     pub(super) fn new(input: &'a Input<'a>, shift: i64) -> Self {
         Self { input, shift, spare: Vec::new() }
     }
@@ -92,7 +118,7 @@ impl<'a> Stage<'a> {
             }
             Source::Doubles(floats)
         };
-        // A lane with nothing to do copies another, which keeps it as tame.
+        // A lane with nothing to do copies another, which keeps it as clean.
         let any = firsts.into_iter().flatten().next().unwrap_or(0);
         let feed = Feed::lanes(source, &firsts.map(|first| first.unwrap_or(any))[..width], rows);
         // The next copy would wait for memory, which is idle while the lanes work on this one.
@@ -108,7 +134,7 @@ impl<'a> Stage<'a> {
 }
 
 fn room(spare: &mut Vec<F64x8>, len: usize) -> &mut [f64] {
-    spare.resize(spare.len().max(len.div_ceil(LANES)), F64x8::default());
+    F64x8::grow(spare, len);
     &mut F64x8::flatten_mut(spare)[..len]
 }
 

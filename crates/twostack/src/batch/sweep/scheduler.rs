@@ -1,9 +1,12 @@
-//! Cuts groups into stretches, deals those to the lanes, and takes them through the sweeps.
+//! Cuts groups into stretches, assigns those to the lanes, and takes them through the loops.
 
 use std::ops::Range;
 
-use super::stage::{Piece, Stage};
-use super::{Stretch, Sweep, Swept};
+use super::blocks::BlockLoop;
+use super::chunks::ChunkLoop;
+use super::input::{LaneInput, Piece, Stretch};
+use super::squares::Rows;
+use super::tile::{ShortLoop, Tile, longest_group};
 use crate::Result;
 use crate::batch::input::Input;
 use crate::batch::layout::Layout;
@@ -18,52 +21,87 @@ const LONG: i64 = 4096;
 const SHORT: i64 = 512;
 /// How many rows are copied to pass the edge of a group.
 const EDGE: i64 = 32;
+/// Series of equal length have a smaller fixed cost than groups, and count as short only up to this.
+const LONGEST_SERIES: i64 = 256;
 
-pub(crate) struct Dealer<'a, 'w> {
-    grid: Grid,
-    width: usize,
-    /// Each statistic, with the stages of its two columns: for the rows that enter its windows, and
-    /// for those that leave wide ones.
-    statistics: Vec<(Swept, [usize; 4])>,
-    stages: Vec<Stage<'a>>,
-    writers: &'a mut [Writer<'w>],
-    /// The stretches that wait for lanes, and for each statistic the writers of their results.
-    stretches: Vec<Stretch>,
-    parts: Vec<Vec<Writer<'w>>>,
-    spare: Vec<F64x8>,
+/// The loop for groups of any length, with what it keeps from one call to the next.
+pub(super) enum Loop {
+    Blocks(Box<dyn BlockLoop>),
+    Chunks(Box<dyn ChunkLoop>),
 }
 
-impl<'a, 'w> Dealer<'a, 'w> {
-    pub(in crate::batch) fn new(
+/// One pass over the rows: its loops, and by index its inputs and the writer of each result.
+pub(super) struct Job {
+    pub long: Loop,
+    pub short: Option<Box<dyn ShortLoop>>,
+    pub x: usize,
+    pub y: usize,
+    pub uses_current: bool,
+    pub writers: Vec<usize>,
+}
+
+/// A job, and what it has in the scheduler.
+struct Scheduled<'w> {
+    job: Job,
+    /// Which of the lane inputs have its two columns: for the rows that enter its windows, for those
+    /// that leave chunked ones, and for the current rows.
+    newer: [usize; 2],
+    older: [usize; 2],
+    current: [usize; 2],
+    /// For each of its results, a writer for each stretch that waits.
+    parts: Vec<Vec<Writer<'w>>>,
+}
+
+pub(super) struct LaneScheduler<'a, 'w> {
+    grid: Grid,
+    width: usize,
+    jobs: Vec<Scheduled<'w>>,
+    inputs: &'a [Input<'a>],
+    lane_inputs: Vec<LaneInput<'a>>,
+    writers: &'a mut [Writer<'w>],
+    /// The stretches that wait for lanes.
+    stretches: Vec<Stretch>,
+    spare: Vec<F64x8>,
+    /// The short groups that wait, and the most rows that one may have.
+    tile: Tile,
+    longest: i64,
+}
+
+impl<'a, 'w> LaneScheduler<'a, 'w> {
+    pub(super) fn new(
         cpu: Cpu,
         grid: Grid,
         inputs: &'a [Input<'a>],
-        statistics: Vec<Swept>,
+        jobs: Vec<Job>,
         writers: &'a mut [Writer<'w>],
     ) -> Self {
-        let mut stages: Vec<Stage<'a>> = Vec::new();
-        let mut stage = |input: usize, shift: i64| {
-            let same = |stage: &Stage<'_>| {
-                std::ptr::eq(stage.input, &inputs[input]) && stage.shift == shift
+        let mut lane_inputs: Vec<LaneInput<'a>> = Vec::new();
+        let mut find = |input: usize, shift: i64| {
+            let same = |known: &LaneInput<'_>| {
+                std::ptr::eq(known.input, &inputs[input]) && known.shift == shift
             };
-            stages.iter().position(same).unwrap_or_else(|| {
-                stages.push(Stage::new(&inputs[input], shift));
-                stages.len() - 1
+            lane_inputs.iter().position(same).unwrap_or_else(|| {
+                lane_inputs.push(LaneInput::new(&inputs[input], shift));
+                lane_inputs.len() - 1
             })
         };
+        let longest =
+            if jobs.iter().all(|job| job.short.is_some()) { longest_group(&grid) } else { 0 };
         let back = if grid.is_chunked() { -grid.width } else { 0 };
-        let statistics = Vec::from_iter(statistics.into_iter().map(|swept| {
-            let [y, older_y] = if swept.uses_current { [-grid.shift; 2] } else { [0, back] };
-            let (x, other) = (swept.x, swept.y);
-            (swept, [stage(x, 0), stage(other, y), stage(x, back), stage(other, older_y)])
+        let jobs = Vec::from_iter(jobs.into_iter().map(|job| {
+            let shifts = [0, back, if job.uses_current { -grid.shift } else { 0 }];
+            let [newer, older, current] =
+                shifts.map(|shift| [find(job.x, shift), find(job.y, shift)]);
+            let parts = job.writers.iter().map(|_| Vec::new()).collect();
+            Scheduled { job, newer, older, current, parts }
         }));
-        let (width, parts) = (cpu.width(), statistics.iter().map(|_| Vec::new()).collect());
-        let (stretches, spare) = Default::default();
-        Self { grid, width, statistics, stages, writers, stretches, parts, spare }
+        let (width, tile, (stretches, spare)) =
+            (cpu.width(), Tile::new(cpu, grid), Default::default());
+        Self { grid, width, jobs, inputs, lane_inputs, writers, stretches, spare, tile, longest }
     }
 
     /// Writes the results of `places`.
-    pub(in crate::batch) fn run(
+    pub(super) fn run(
         mut self,
         layout: &Layout,
         places: Range<usize>,
@@ -72,13 +110,22 @@ impl<'a, 'w> Dealer<'a, 'w> {
         let (rows, mut rest) = (layout.rows.max(1), places.clone());
         let whole = places.start.next_multiple_of(rows);
         let each = places.end.saturating_sub(whole) / rows / self.width;
-        let is_interleaved = self.stages.iter().any(|stage| stage.input.is_interleaved());
-        if each > 1 && !(self.grid.is_chunked() || layout.is_grouped() || is_interleaved) {
-            self.deal_groups(layout, places.start..whole, pulse)?;
-            self.deal_series(whole as i64, rows as i64, each as i64, pulse)?;
+        let is_interleaved = self.lane_inputs.iter().any(|lanes| lanes.input.is_interleaved());
+        let is_short =
+            rows as i64 <= self.longest.min(if is_interleaved { i64::MAX } else { LONGEST_SERIES });
+        if !layout.is_grouped() && is_short {
+            self.assign_groups(layout, places.start..whole.min(places.end), pulse)?;
+            rest.start = whole.min(places.end);
+            while rest.len() >= rows {
+                rest.start = self.tile.fill(rest.clone(), rows);
+                self.sweep_tile(pulse)?;
+            }
+        } else if each > 1 && !(self.grid.is_chunked() || layout.is_grouped() || is_interleaved) {
+            self.assign_groups(layout, places.start..whole, pulse)?;
+            self.assign_series(whole as i64, rows as i64, each as i64, pulse)?;
             rest.start = whole + self.width * each * rows;
         }
-        self.deal_groups(layout, rest, pulse)
+        self.assign_groups(layout, rest, pulse)
     }
 
     /// The stretch, from the start of a block, that has the results of `part`.
@@ -90,7 +137,7 @@ impl<'a, 'w> Dealer<'a, 'w> {
 
     /// Gives each lane `count` series of `rows` rows, one after another, from the place `first` on.
     /// The CPU then fetches ahead, as it does not when short neighbours fill the lanes.
-    fn deal_series(
+    fn assign_series(
         &mut self,
         first: i64,
         rows: i64,
@@ -115,7 +162,7 @@ impl<'a, 'w> Dealer<'a, 'w> {
         Ok(())
     }
 
-    fn deal_groups(
+    fn assign_groups(
         &mut self,
         layout: &Layout,
         places: Range<usize>,
@@ -123,20 +170,40 @@ impl<'a, 'w> Dealer<'a, 'w> {
     ) -> Result<()> {
         let mut waiting = Vec::new();
         for (group, part) in layout.groups(places) {
+            if group.end - group.start <= self.longest && part == group && waiting.is_empty() {
+                if self.tile.add(group, self.width) {
+                    self.sweep_tile(pulse)?;
+                }
+                continue;
+            }
+            self.sweep_tile(pulse)?;
             let stretch = self.stretch(group, part);
             if self.grid.is_chunked() {
-                self.deal_chunks(stretch, pulse)?;
+                self.assign_chunks(stretch, pulse)?;
                 continue;
             }
             waiting.push(stretch);
             if waiting.len() == self.width {
-                self.deal_blocks(&mut waiting, pulse)?;
+                self.assign_blocks(&mut waiting, pulse)?;
             }
         }
+        self.sweep_tile(pulse)?;
         match self.grid.is_chunked() {
             true => self.sweep_chunks(pulse),
-            false => self.deal_blocks(&mut waiting, pulse),
+            false => self.assign_blocks(&mut waiting, pulse),
         }
+    }
+
+    /// Sweeps the short groups that wait.
+    fn sweep_tile(&mut self, pulse: &mut Pulse<'_>) -> Result<()> {
+        let len = self.tile.close();
+        for Scheduled { job: Job { short, x, y, writers, .. }, .. } in &mut self.jobs {
+            if let Some(short) = short.as_deref_mut().filter(|_| len > 0) {
+                self.tile.run(short, (self.inputs, [*x, *y]), (self.writers, writers));
+            }
+        }
+        self.tile.clear();
+        pulse.beat(len)
     }
 
     fn queue(&mut self, stretch: Stretch) {
@@ -145,21 +212,24 @@ impl<'a, 'w> Dealer<'a, 'w> {
     }
 
     fn split_writers(&mut self, rows: i64) {
-        for ((swept, _), parts) in self.statistics.iter().zip(&mut self.parts) {
-            parts.push(self.writers[swept.writer].split(rows as usize));
+        for (&writer, parts) in results(&mut self.jobs) {
+            parts.push(self.writers[writer].split(rows as usize));
         }
     }
 
     /// Forgets the queued stretches, whose results are written.
     fn retire(&mut self) {
-        for ((swept, _), parts) in self.statistics.iter().zip(&mut self.parts) {
-            parts.drain(..).for_each(|part| self.writers[swept.writer].join(part));
+        for (&writer, parts) in results(&mut self.jobs) {
+            parts.drain(..).for_each(|part| self.writers[writer].join(part));
         }
         self.stretches.clear();
     }
 
     /// Gives each of `groups` a lane if they are about as long, and otherwise shares them out.
-    fn deal_blocks(&mut self, groups: &mut Vec<Stretch>, pulse: &mut Pulse<'_>) -> Result<()> {
+    fn assign_blocks(&mut self, groups: &mut Vec<Stretch>, pulse: &mut Pulse<'_>) -> Result<()> {
+        if groups.is_empty() {
+            return Ok(());
+        }
         let (width, len) =
             (self.grid.width, |stretch: &Stretch| stretch.wanted.end - stretch.start);
         let share = groups.iter().map(len).sum::<i64>() as u64;
@@ -182,7 +252,7 @@ impl<'a, 'w> Dealer<'a, 'w> {
             for index in (1..=next).rev() {
                 if len(&self.stretches[index - 1]) < len(&self.stretches[index]) {
                     self.stretches.swap(index - 1, index);
-                    self.parts.iter_mut().for_each(|parts| parts.swap(index - 1, index));
+                    results(&mut self.jobs).for_each(|(_, parts)| parts.swap(index - 1, index));
                 }
             }
         }
@@ -203,16 +273,16 @@ impl<'a, 'w> Dealer<'a, 'w> {
         }
         if end - offset > SHORT {
             // Starting a little early lines the squares up with the first lane's results.
-            let (address, size) = self.parts[0][lanes.start].next_address();
+            let (address, size) = self.jobs[0].parts[0][lanes.start].next_address();
             let first = stretches[0].wanted.start - stretches[0].start;
             offset -= ((address / size) as i64 + offset - first).rem_euclid(width as i64);
         }
-        for (swept, _) in &mut self.statistics {
-            if let Sweep::Narrow(sweep) = &mut swept.sweep {
-                sweep.restart(offset.rem_euclid(grid.width) as usize);
+        for Scheduled { job, .. } in &mut self.jobs {
+            if let Loop::Blocks(blocks) = &mut job.long {
+                blocks.restart(offset.rem_euclid(grid.width) as usize);
             }
         }
-        let most = if self.stages.iter().any(Stage::converts) { SHORT } else { LONG };
+        let most = if self.lane_inputs.iter().any(LaneInput::converts) { SHORT } else { LONG };
 
         while offset < end {
             let mut clear = most;
@@ -227,20 +297,16 @@ impl<'a, 'w> Dealer<'a, 'w> {
                 false => clear as usize / width * width,
             };
             let piece = Piece { stretches, width, offset, rows, next: rows };
-            let mut at = F64x8::default();
-            for (at, stretch) in at.0.iter_mut().zip(stretches) {
-                *at = (stretch.start + offset + grid.origin) as f64;
-            }
-            let (takes, feeds) = (takes(&piece), feeds(&mut self.stages, &piece));
-            for ((swept, [x, y, ..]), parts) in self.statistics.iter_mut().zip(&mut self.parts) {
-                let Sweep::Narrow(sweep) = &mut swept.sweep else { continue };
-                Writer::fill_lanes(
-                    &mut parts[lanes.clone()],
-                    &takes[..width],
-                    rows,
-                    &mut self.spare,
-                    |outlets| sweep.run([&feeds[*x], &feeds[*y]], &at, outlets),
-                );
+            let (kept, feeds) = (piece.kept(), feeds(&mut self.lane_inputs, &piece));
+            let positions = [0, grid.shift].map(|shift| piece.positions(grid.origin - shift));
+            for Scheduled { job, newer, current, parts, .. } in &mut self.jobs {
+                let Loop::Blocks(blocks) = &mut job.long else { continue };
+                let newer = rows_of(&feeds, *newer, &positions[0]);
+                let current = rows_of(&feeds, *current, &positions[1]);
+                let lanes = (lanes.clone(), &kept[..width]);
+                Writer::fill_lanes(parts, lanes, rows, &mut self.spare, &mut |writer| {
+                    blocks.run(newer, current, writer)
+                });
             }
             offset += rows as i64;
             pulse.beat(rows * width)?;
@@ -249,7 +315,7 @@ impl<'a, 'w> Dealer<'a, 'w> {
     }
 
     /// Queues the chunks that the `wanted` windows of a group reach.
-    fn deal_chunks(
+    fn assign_chunks(
         &mut self,
         Stretch { group, wanted, .. }: Stretch,
         pulse: &mut Pulse<'_>,
@@ -278,14 +344,19 @@ impl<'a, 'w> Dealer<'a, 'w> {
         }
         let is_wanted = stretches.iter().any(|stretch| !stretch.wanted.is_empty());
         let piece = Piece { stretches, width, offset: 0, rows, next: rows * width };
-        let (takes, feeds) = (takes(&piece), feeds(&mut self.stages, &piece));
-        for ((swept, columns), parts) in self.statistics.iter_mut().zip(&mut self.parts) {
-            let Sweep::Wide(sweep) = &mut swept.sweep else { continue };
-            let [x, y, older_x, older_y] = *columns;
-            sweep.advance(stretches, [&feeds[x], &feeds[y]]);
+        let (kept, feeds) = (piece.kept(), feeds(&mut self.lane_inputs, &piece));
+        // A float could not step from one of these to the next across a huge window.
+        let positions = [0, self.grid.width, self.grid.shift]
+            .map(|back| piece.positions(self.grid.origin - back));
+        for Scheduled { job, newer, older, current, parts } in &mut self.jobs {
+            let Loop::Chunks(chunks) = &mut job.long else { continue };
+            chunks.advance(stretches, rows_of(&feeds, *newer, &positions[0]));
             if is_wanted {
-                Writer::fill_lanes(parts, &takes[..width], rows, &mut self.spare, |outlets| {
-                    sweep.answer([&feeds[older_x], &feeds[older_y]], outlets)
+                let older = rows_of(&feeds, *older, &positions[1]);
+                let current = rows_of(&feeds, *current, &positions[2]);
+                let lanes = (0..stretches.len(), &kept[..width]);
+                Writer::fill_lanes(parts, lanes, rows, &mut self.spare, &mut |writer| {
+                    chunks.answer(older, current, writer)
                 });
             }
         }
@@ -294,15 +365,17 @@ impl<'a, 'w> Dealer<'a, 'w> {
     }
 }
 
-fn feeds<'s>(stages: &'s mut [Stage<'_>], piece: &Piece<'_>) -> Vec<Feed<'s>> {
-    stages.iter_mut().map(|stage| stage.feed(piece)).collect()
+/// Each result of each job: the index of its writer, and its parts.
+fn results<'s, 'w>(
+    jobs: &'s mut [Scheduled<'w>],
+) -> impl Iterator<Item = (&'s usize, &'s mut Vec<Writer<'w>>)> {
+    jobs.iter_mut().flat_map(|Scheduled { job, parts, .. }| job.writers.iter().zip(parts))
 }
 
-/// The rows of a piece whose results each lane keeps.
-fn takes(piece: &Piece<'_>) -> [Range<usize>; LANES] {
-    let mut takes: [Range<usize>; LANES] = Default::default();
-    for (take, Stretch { start, wanted, .. }) in takes.iter_mut().zip(piece.stretches) {
-        *take = piece.within(start + piece.offset, wanted);
-    }
-    takes
+fn feeds<'s>(inputs: &'s mut [LaneInput<'_>], piece: &Piece<'_>) -> Vec<Feed<'s>> {
+    inputs.iter_mut().map(|input| input.feed(piece)).collect()
+}
+
+fn rows_of<'s>(feeds: &'s [Feed<'s>], columns: [usize; 2], positions: &'s F64x8) -> Rows<'s> {
+    Rows { columns: columns.map(|column| &feeds[column]), positions }
 }
