@@ -111,7 +111,7 @@ def test_pandas_gets_back_its_index_and_types():
 def test_pandas_reads_results_beside_numbered_or_retyped_columns():
     pd.DataFrame({0: [1.0, 2.0], 1: pd.array([1, None], "Int64")}).to_parquet("in.parquet")
     ok("in.parquet -w 2 -a r=sum:0 --type 1=text -o out.parquet")
-    assert pd.read_parquet("out.parquet").fillna(-1)["r"].tolist() == [-1, 3]
+    assert pd.read_parquet("out.parquet")["r"].fillna(-1).tolist() == [-1, 3]
 
 
 def test_later_files_are_brought_to_the_types_of_the_first():

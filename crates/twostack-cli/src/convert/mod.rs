@@ -13,7 +13,7 @@ use crate::arrow::{spell, tick, value_type};
 use crate::batch::Item;
 use crate::cells::{CellReader, DetectedFormat};
 use crate::detect::LookAhead;
-use crate::error::{Error, Result, quoted, tell};
+use crate::error::{Error, Fault, Result, quoted, tell};
 use crate::input::Input;
 use crate::job::{Job, Read, Slot};
 use crate::names;
@@ -260,6 +260,24 @@ impl<'a> Converter<'a> {
         if self.retypes { self.retype(&mut item.record, input) } else { Ok(()) }
     }
 
+    /// Adds a way out to the refusal of a number, if the job might be meant for text in that column.
+    #[cold]
+    fn suggest_text(&self, error: Error, column: usize) -> Error {
+        let picks = |slot: &Slot| {
+            let mut own = self.job.aggregates.iter().filter(|it| it.inputs.contains(&slot.name));
+            slot.is_of_formula() || own.any(|it| ["first", "last", "mode"].contains(&it.stat))
+        };
+        let mut slots = self.job.slots.iter().zip(&self.slots);
+        match slots.find(|(slot, (own, _))| *own == Some(column) && picks(slot)) {
+            Some(_) if error.fault == Fault::Row => Error::row(format_args!(
+                "{}; if the column is text, say so with --type {}",
+                error.message,
+                quoted(format!("{}=text", self.names[column]))
+            )),
+            _ => error,
+        }
+    }
+
     #[cold]
     fn locate(&self, error: Error, record: &Record, columns: &[usize], input: &Input) -> Error {
         let place = input.place(&input.name, record.line);
@@ -308,9 +326,9 @@ impl<'a> Converter<'a> {
         let label = match read {
             Read::As(kind) => {
                 let datum = self.cells.value(record, column, kind, input);
-                return datum
-                    .map(Value::from)
-                    .map_err(|error| self.locate(error, record, &[column], input));
+                return datum.map(Value::from).map_err(|error| {
+                    self.locate(self.suggest_text(error, column), record, &[column], input)
+                });
             }
             // It is filled in once the time is settled.
             Read::Time => None,

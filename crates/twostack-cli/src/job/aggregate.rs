@@ -79,9 +79,6 @@ fn input(job: &mut Job, stat: &Stat, column: Option<&str>) -> Result<String> {
     }
     let read = match (job.stated_type(column), stat.name()) {
         (_, "count") if column.is_none() => Read::Presence,
-        (Some(Type::Text), name) if !stat.accepts_text() => {
-            return Err(Error::usage(format_args!("{name} needs numbers; drop --type")));
-        }
         (Some(stated), _) => Read::As(stated),
         (None, "count") => Read::Presence,
         (None, "distinct" | "approx_distinct") => Read::Label,

@@ -195,7 +195,10 @@ fn a_column_is_read_as_its_use_says() {
     assert_eq!(result("t-first(t,45m)"), "0s 20m 30m 40m");
     assert_eq!(result("lag(t,3)"), "   2025-03-13T10:00:00Z");
     assert_eq!(result("lag(shop) --type shop=text"), " inn NA bar");
-    assert_eq!(result("card*2**53+1 --type card=int"), result("card*2.0**53+1"));
+    assert_eq!(result("card+9007199254740990 --type card=int")[..16], *"9007199254740997");
+    on_file("-w 2 -a first:shop", EVENTS).fails(1, &["line 2", "--type \"shop=text\""]);
+    let first = on_file("-w 2 -a first:shop --type shop=text", EVENTS).ok();
+    assert_eq!(last_column(&first, b','), ["", "inn", "NA", "bar"]);
 }
 
 #[test]

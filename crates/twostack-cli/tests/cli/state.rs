@@ -173,20 +173,32 @@ fn a_state_that_does_not_fit_is_refused_and_untouched() {
 
 /// The fixtures were saved by a run over the first 200 lines of `FLIGHTS`. They are never made
 /// again: every later version must open them.
-#[test]
-fn state_files_of_format_1_open() {
+fn assert_carries_on(fixture: &str, flags: &str) {
     let job = "-t sched -w 1h --by origin -a mean:dep_delay -a distinct:carrier --lateness 40m --on-error skip";
     let start: String = FLIGHTS.split_inclusive('\n').take(200).collect();
-    for (fixture, flags) in [
-        (&include_bytes!("../fixtures/rolling-1.state")[..], ""),
-        (&include_bytes!("../fixtures/hopping-1.state")[..], "--every 20m"),
-    ] {
-        let job = format!("in.csv {job} {flags} --state s");
-        let (old, new) = (Folder::new(), Folder::new());
-        old.write("s", fixture);
-        new.write("in.csv", &start).run(&job).ok();
-        let go_on =
-            |folder: &Folder| folder.write("in.csv", FLIGHTS).run(&format!("{job} --finish")).ok();
-        assert_eq!(go_on(&old), go_on(&new));
+    let job = format!("in.csv {job} {flags} --state s");
+    let (old, new) = (Folder::new(), Folder::new());
+    old.write(
+        "s",
+        fs::read(format!("{}/tests/fixtures/{fixture}", env!("CARGO_MANIFEST_DIR"))).unwrap(),
+    );
+    new.write("in.csv", &start).run(&job).ok();
+    let go_on =
+        |folder: &Folder| folder.write("in.csv", FLIGHTS).run(&format!("{job} --finish")).ok();
+    assert_eq!(go_on(&old), go_on(&new));
+}
+
+#[test]
+fn state_files_of_format_1_open() {
+    for condition in ["", "--where dep_delay_mean>0"] {
+        assert_carries_on("rolling-1.state", condition);
+        assert_carries_on("hopping-1.state", &format!("--every 20m {condition}"));
     }
+}
+
+#[test]
+fn state_files_of_format_2_open() {
+    let flags = "-e rise=max(dep_delay-lag(dep_delay),1d) --max-ahead 1d --tz America/New_York";
+    assert_carries_on("rolling-2.state", &format!("{flags} -e total=sum(dep_delay,all)"));
+    assert_carries_on("hopping-2.state", &format!("{flags} --every 20m --calendar"));
 }

@@ -215,9 +215,13 @@ impl Stream {
         }
         stream.set_seen(seen)?;
         stream.rows = rows as i64;
-        if windows.len() != graph.outputs.len()
-            || plan.timing.has_times && stream.keys.liveness.latest == NO_TIME && rows > 0
-        {
+        // Any further results may only be arithmetic on these.
+        let given = Vec::from_iter(graph.output_nodes().take(windows.len()));
+        let mut others =
+            graph.needed_until(&Vec::from_iter(graph.output_nodes()), |node| given.contains(&node));
+        others.retain(|node| graph.nodes[*node].is_windowed() && !given.contains(node));
+        let lacks_times = plan.features.needs_times() && stream.keys.liveness.latest == NO_TIME;
+        if given.len() != windows.len() || !others.is_empty() || lacks_times && rows > 0 {
             return Err(other_statistics());
         }
         for (key, _) in windows.iter().flat_map(|(window, _)| &window.keys.entries) {
