@@ -54,7 +54,7 @@ pub(crate) fn collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<
 #[inline]
 pub(crate) fn probe<T>(len: usize) -> Result<()> {
     // An allocation smaller than this is no likelier to fail than the many that nothing checks.
-    if len.saturating_mul(size_of::<T>()) > 1 << 24 {
+    if len.saturating_mul(size_of::<T>()) > 1 << 20 {
         std::hint::black_box(with_capacity::<T>(len)?);
     }
     Ok(())

@@ -63,7 +63,9 @@ impl<'a> CountRunner<'a> {
         writer: usize,
     ) -> Result<Self> {
         let codes = input.codes().filter(|_| precision.is_none());
-        let values = Values { column: &input.column, indexes: input.layout.indexes()?, policy };
+        // Codes are by place already.
+        let indexes = if codes.is_some() { Indexes::default() } else { input.layout.indexes()? };
+        let values = Values { column: &input.column, indexes, policy };
         let held = match codes {
             Some(codes) => {
                 let rows = codes.rows.iter().map(|&row| u32::from(values.of_row(row).is_none()));

@@ -248,7 +248,7 @@ impl<'a> Grouped<'a> {
                     blanks =
                         warming(time_window, timeline.first, labels.unwrap_or(timeline), outputs)?;
                 }
-                Finder::Times(TimeRanges::new(time_window, timeline))
+                Finder::Times(TimeRanges::new(time_window, timeline, labels))
             }
             Shape::Bounds(_) if labels.is_some() || self.sort => {
                 refuse!(Value, "explicit bounds count the input's rows; leave out sort and at")

@@ -34,7 +34,7 @@ pub(super) struct Part {
 }
 
 /// The index in the input of the value at each place.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Indexes<'a> {
     /// For one series. It is empty if every row is in its place.
     row_at: &'a [u32],
@@ -141,6 +141,14 @@ impl Layout {
             Some(edges) => (edges[0] as usize).min(timed)..(edges[1] as usize).min(timed),
             None if index == 0 && !self.is_grouped() => 0..timed,
             None => timed..timed,
+        }
+    }
+
+    /// The places of the group that holds `place`, in the first series.
+    pub(super) fn group_at(&self, place: usize) -> Range<usize> {
+        match self.starts.partition_point(|&start| start as usize <= place) {
+            0 => 0..self.rows,
+            next => self.starts[next - 1] as usize..self.starts[next] as usize,
         }
     }
 

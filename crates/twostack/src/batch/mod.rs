@@ -1,10 +1,12 @@
 //! Rolling statistics over whole columns.
 //!
 //! Data goes one way. Rows are [`grouped`] and put in their places ([`layout`]) once, and so are
-//! their times ([`timeline`]). Each window then becomes [`ranges`] or a [`sweep`], its [`plan`] runs
-//! an engine for each statistic, and [`finish`] makes the results.
+//! their times ([`timeline`]). Each window then becomes [`ranges`], or a [`sweep`] of rows or
+//! of [`durations`]. Its [`plan`] runs an engine for each statistic, and [`finish`] makes the
+//! results.
 
 mod counts;
+mod durations;
 mod finish;
 mod folds;
 mod grouped;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Runner;
 use super::counts::CountRunner;
+use super::durations::{DurationSweep, ScanJob};
 use super::folds::{self, FoldJob, Target};
 use super::input::Inputs;
 use super::ranges::{Finder, Ranges};
@@ -298,10 +299,32 @@ impl<'p, 'a> Plan<'p, 'a> {
                 }
             }
         }
+        let durations = match &self.ranges.finder {
+            Finder::Times(times) if self.ranges.labels.is_none() => {
+                DurationSweep::new(times, self.ranges.layout, cpu)
+            }
+            _ => None,
+        };
+        let (mut scans, mut fallbacks) = (Vec::new(), Vec::new());
         for (job, pass, targets) in passes {
             let ([x, y], exact) = (job.pair().map(|input| inputs[input].numbers()), job.exact);
             let origin = self.window.first_row as i64;
-            runners.push(folds::runner(&pass, FoldJob { cpu, x, y, origin, exact, targets }));
+            let fold = folds::runner(
+                &pass,
+                FoldJob { cpu, x, y, origin, exact, targets: targets.clone() },
+            );
+            if !exact && durations.is_some_and(|durations| durations.takes(&pass)) {
+                scans.push(ScanJob { pass, columns: [x.values, y.values], origin, targets });
+                fallbacks.push(fold);
+            } else {
+                runners.push(fold);
+            }
+        }
+        if let Some(durations) = durations.filter(|_| !scans.is_empty()) {
+            let mut fold = |places, writers: &mut [Writer<'_>]| {
+                self.walk(&mut fallbacks, places, false, writers, pulse)
+            };
+            durations.run(&scans, places.clone(), writers, &mut fold, pulse)?;
         }
         let sorts = !picks.is_empty();
         for (input, picks) in picks {
@@ -312,6 +335,18 @@ impl<'p, 'a> Plan<'p, 'a> {
             let sweep = Sweep { cpu, grid: *grid, layout: self.ranges.layout, inputs };
             sweep.run(&swept, places.clone(), writers, pulse)?;
         }
+        self.walk(&mut runners, places, sorts, writers, pulse)
+    }
+
+    /// Takes `runners` through the ranges of `places`. See [`Ranges::walk`] for `sorts`.
+    fn walk(
+        &self,
+        runners: &mut [Box<dyn Runner + '_>],
+        places: Range<usize>,
+        sorts: bool,
+        writers: &mut [Writer<'_>],
+        pulse: &Pulse<'_>,
+    ) -> Result<()> {
         if runners.is_empty() {
             return Ok(());
         }

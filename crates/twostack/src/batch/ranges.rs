@@ -228,11 +228,16 @@ impl<'a> Ranges<'a> {
                 rows[known_rows..].iter().try_for_each(|&row| add_run(*grid, row..row + 1))?;
             }
             Finder::Times(times) => {
-                if self.labels.is_some() {
+                if self.labels.is_some() && !times.ends_now() {
                     place_rows(times.timeline)?;
                 }
                 ranges.resize(known + own.len(), RowRange::default());
                 times.find(self.cpu, (base, group), (self.labels, own), &mut ranges[known..]);
+                if self.labels.is_some() && times.ends_now() {
+                    rows.extend(
+                        ranges[known..].iter().map(|range| range.end - i64::from(self.holds_ties)),
+                    );
+                }
             }
             Finder::Listed(listed, _) => ranges.extend(listed[own].iter().map(|range| {
                 RowRange::new(base + range.start, base + range.split, base + range.end)

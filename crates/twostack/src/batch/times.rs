@@ -47,8 +47,21 @@ impl Stride {
 }
 
 impl<'a> TimeRanges<'a> {
-    pub(super) fn new(window: &'a TimeWindow, timeline: &'a Timeline<'a>) -> Self {
-        Self { window, timeline, stride: Stride::new(window, timeline) }
+    pub(super) fn new(
+        window: &'a TimeWindow,
+        timeline: &'a Timeline<'a>,
+        labels: Option<&Timeline<'_>>,
+    ) -> Self {
+        let suits = |labels: &Timeline<'_>| {
+            labels.clock == timeline.clock && Stride::new(window, labels).is_some()
+        };
+        let stride = Stride::new(window, timeline).filter(|_| labels.is_none_or(suits));
+        Self { window, timeline, stride }
+    }
+
+    /// Whether each range is known to end at its own time.
+    pub(super) fn ends_now(&self) -> bool {
+        self.stride.is_some_and(|stride| stride.lead == 0)
     }
 
     /// Sets `ranges` to those of the `places` of `group`, or else of the `places` of `labels`. They
@@ -63,7 +76,10 @@ impl<'a> TimeRanges<'a> {
         let Self { window, timeline, .. } = *self;
         let (stops_at_row, group_start) =
             (window.stops_at_row && labels.is_none(), base + group.start as i64);
-        if let (Some(stride), None) = (self.stride, labels) {
+        if let (Some(stride), Some(labels)) = (self.stride, labels) {
+            let (ticks, labels) = (&*timeline.ticks, &labels.ticks[places]);
+            cpu.run(LabelRanges { stride, ticks, group, labels, base, ranges });
+        } else if let Some(stride) = self.stride {
             let rows = places.start - group.start..places.end - group.start;
             let ticks = &timeline.ticks[group];
             cpu.run(TickRanges { stride, ticks, rows, stops_at_row, base: group_start, ranges });
@@ -83,6 +99,49 @@ impl<'a> TimeRanges<'a> {
         }
         if window.prevailing {
             ranges.iter_mut().for_each(|range| range.start = group_start.max(range.start - 1));
+        }
+    }
+}
+
+/// Finds the ranges at the ticks of some `labels` of a `group`, in a series that starts at `base`.
+struct LabelRanges<'a> {
+    stride: Stride,
+    ticks: &'a [i64],
+    group: Range<usize>,
+    labels: &'a [i64],
+    base: i64,
+    ranges: &'a mut [RowRange],
+}
+
+impl Work for LabelRanges<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<V: Lane>(self) {
+        const NEAR: usize = 24;
+        let Self { stride, ticks, group, labels, base, ranges } = self;
+        let mut edges = [group.start; 3];
+        for (range, &tick) in ranges.iter_mut().zip(labels) {
+            let anchor = tick + stride.lead - (tick + stride.lead).rem_euclid(stride.period);
+            for (edge, limit) in
+                edges.iter_mut().zip([tick + stride.first, anchor, tick + stride.end])
+            {
+                // Most edges move only a few rows. Counting those takes no branch, and the rows of
+                // the next group that it may count too are cut off after.
+                let mut passed = 0;
+                if let Some(near) = ticks.get(*edge..*edge + NEAR) {
+                    for (index, eight) in near.as_chunks().0.iter().enumerate() {
+                        passed += V::count_less(eight, limit) * usize::from(passed == 8 * index);
+                    }
+                }
+                let is_further = passed == NEAR || *edge + NEAR > ticks.len();
+                *edge = group.end.min(*edge + passed);
+                if is_further {
+                    *edge = seek(|place| ticks[place], group.clone(), *edge, limit);
+                }
+            }
+            let [start, split, end] = edges.map(|edge| base + edge as i64);
+            *range = RowRange::new(start, split, end);
         }
     }
 }
@@ -171,7 +230,7 @@ fn count_before<V: Lane>(
     }
 }
 
-/// How many `ticks` are less than `limit`, given that the first `count` are.
+/// The index of the first of `ticks`, from `count` on, that is not less than `limit`.
 #[inline(always)]
 fn count_on<V: Lane>(ticks: &[i64], mut count: usize, limit: i64) -> usize {
     while let Some(next) = ticks.get(count..count + 8).and_then(<[i64]>::first_chunk) {
@@ -181,5 +240,5 @@ fn count_on<V: Lane>(ticks: &[i64], mut count: usize, limit: i64) -> usize {
             return count;
         }
     }
-    count + ticks[count..].partition_point(|&tick| tick < limit)
+    count + ticks[count..].iter().take_while(|&&tick| tick < limit).count()
 }

@@ -70,7 +70,8 @@ unsafe impl<const UNMASKED: bool> Lane for Avx2<UNMASKED> {
             let limit = _mm256_set1_epi64x(limit);
             let low = _mm256_cmpgt_epi64(limit, _mm256_loadu_si256(ticks.as_ptr().cast()));
             let high = _mm256_cmpgt_epi64(limit, _mm256_loadu_si256(ticks[4..].as_ptr().cast()));
-            _mm256_movemask_epi8(_mm256_packs_epi32(low, high)).count_ones() as usize / 4
+            let bits = |less| _mm256_movemask_pd(_mm256_castsi256_pd(less));
+            (bits(low) | bits(high) << 4).trailing_ones() as usize
         }
     }
 

@@ -88,7 +88,7 @@ unsafe impl<const UNMASKED: bool> Lane for Avx512<UNMASKED> {
         // SAFETY: the CPU has this back end's features, and the load is of the whole array.
         unsafe {
             let ticks = _mm512_loadu_epi64(ticks.as_ptr());
-            _mm512_cmplt_epi64_mask(ticks, _mm512_set1_epi64(limit)).count_ones() as usize
+            _mm512_cmplt_epi64_mask(ticks, _mm512_set1_epi64(limit)).trailing_ones() as usize
         }
     }
 

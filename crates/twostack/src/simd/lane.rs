@@ -172,10 +172,12 @@ pub(crate) unsafe trait Lane:
         }
     }
 
-    /// How many of `ticks`, which are in order, are less than `limit`.
+    /// How many of `ticks` come before the first that is not less than `limit`.
     #[inline(always)]
     fn count_less(ticks: &[i64; 8], limit: i64) -> usize {
-        ticks.iter().map(|&tick| usize::from(tick < limit)).sum()
+        let less =
+            ticks.iter().rev().fold(0_u32, |less, &tick| less << 1 | u32::from(tick < limit));
+        less.trailing_ones() as usize
     }
 
     #[inline(always)]

@@ -135,6 +135,7 @@ impl Window {
                 end.len()
             );
         }
+        crate::memory::probe::<(i64, i64)>(rows)?;
         let bounds: Arc<[_]> = start.iter().copied().zip(end.iter().copied()).collect();
         for (row, &(start, end)) in bounds.iter().enumerate() {
             if start < 0 || start > end || end > rows as i64 {

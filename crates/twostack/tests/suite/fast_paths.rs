@@ -3,7 +3,9 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use twostack::live::{LiveWindow, Row};
-use twostack::{Backend, Column, ErrorKind, Request, Rolling, Stat, Time, Times, Value, Window};
+use twostack::{
+    Backend, Closed, Column, ErrorKind, Request, Rolling, Stat, Ties, Time, Times, Value, Window,
+};
 
 use crate::support::*;
 
@@ -278,5 +280,52 @@ fn an_interrupt_stops_every_engine() {
         let rolling = Rolling::new(rows(5)).threads(1).interrupt(&stop);
         let error = rolling.compute(name.parse().unwrap(), &x).unwrap_err();
         assert_eq!((error.kind(), polls.load(Ordering::Relaxed)), (ErrorKind::Interrupted, 2));
+    }
+}
+
+/// Ticks in runs of ties, bursts and gaps, so that a window holds from one row to tens of thousands.
+fn bursts(rng: &mut fastrand::Rng, len: usize, longest: usize) -> Vec<i64> {
+    let (mut ticks, mut now) = (Vec::new(), pick(rng, &[-5000, 1_700_000_000]));
+    while ticks.len() < len {
+        let (rows, each) = (rng.usize(1..longest), pick(rng, &[1, 1, 3, 30, 100, 3000]));
+        for _ in 0..rows {
+            now += if each == 1 { rng.i64(0..30) } else { (rng.u32(..each) == 0).into() };
+            ticks.push(now);
+        }
+    }
+    ticks.truncate(len);
+    ticks
+}
+
+#[test]
+fn duration_windows_in_lanes_have_the_bits_of_the_fold() {
+    for (seed, mut rng) in seeds(40) {
+        let (len, longest) = if seed < 5 { (70_000, 40_000) } else { (rng.usize(32..5000), 1500) };
+        let ticks = bursts(&mut rng, len, longest);
+        let shape =
+            Shape::new(Length::Fixed(4 * pick(&mut rng, &[1, 2, 12, 40]), 0), Axis::SECONDS, ticks);
+        let closed = pick(
+            &mut rng,
+            &[Closed::Right, Closed::Right, Closed::Left, Closed::Both, Closed::Neither],
+        );
+        let window =
+            shape.window().closed(closed).ties(pick(&mut rng, &[Ties::Row, Ties::Include]));
+        let flavour = pick(&mut rng, &[Flavour::Prices, Flavour::Prices, Flavour::Awkward]);
+        let (series, kinds) = (1 + usize::from(seed % 4 == 3), pick(&mut rng, &[1, 1, 2, 200]));
+        let table = Table::random(&mut rng, flavour, series * len);
+        let keys = Vec::from_iter((0..len).map(|_| rng.u8(..kinds)));
+        let rolling = Rolling::new(window.first_row(seed)).times(shape.times(0..len)).by(&keys);
+        let rolling = rolling.series_len(len).nulls(rng.bool());
+        let cases =
+            ["sum", "mean", "max", "argmin", "std", "zscore", "corr paired", "slope", "first"];
+        let requests = cases.map(|case| table.request(&Case::new(case), 0..series * len));
+        let results = |backend, threads| {
+            let outputs = rolling.clone().backend(backend).threads(threads).compute_all(&requests);
+            Vec::from_iter(outputs.unwrap().iter().flat_map(|output| output.iter()))
+        };
+        let wanted = results(Backend::Portable, 1);
+        for backend in Backend::available().filter(|&backend| backend != Backend::Portable) {
+            assert_bits(&results(backend, 3), &wanted, (seed, backend));
+        }
     }
 }
