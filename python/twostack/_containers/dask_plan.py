@@ -16,6 +16,7 @@ from dask._collections import new_collection
 from dask.dataframe.dask_expr._cumulative import CumulativeAggregations
 from dask.dataframe.dask_expr._expr import Expr, _DelayedExpr
 from dask.dataframe.dask_expr._reductions import ApplyConcatApply
+from dask.dataframe.dask_expr.io.io import FusedIO
 from dask.dataframe.dask_expr.io.parquet import ReadParquet
 
 
@@ -105,8 +106,27 @@ class TwostackWitness(_DelayedExpr):
         return {}
 
 
+class TwostackFiles(FusedIO):
+    """A reader whose files are already joined, as far as Dask can tell: each with no other."""
+
+    @cached_property
+    def _name(self) -> str:
+        return f"twostack-files-{self.operand('_expr')._name}"
+
+    @cached_property
+    def _fusion_buckets(self) -> Any:
+        return [[partition] for partition in self.operand("_expr")._partitions]
+
+    def _substitute(self, *_: Any, **__: Any) -> Any:
+        return self
+
+
+def _parquet_readers(node: Any) -> list[Any]:
+    return [below for below in node.walk() if isinstance(below, ReadParquet)]
+
+
 class TwostackUnfused(_Aligned):
-    """Stops Dask from joining Parquet files beneath it, which it does for each branch by itself.
+    """Stops Dask from joining the Parquet files beneath it, as it would for each branch by itself.
 
     It climbs to the top of the query, to be above every frame that the result is matched with.
     """
@@ -120,8 +140,11 @@ class TwostackUnfused(_Aligned):
         bare = type(parent)(*operands)
         return bare if isinstance(bare, TwostackUnfused) else TwostackUnfused(bare)
 
-    def rewrite(self, kind: str, *arguments: Any, **keywords: Any) -> Any:
-        return self if kind == "tune" else super().rewrite(kind, *arguments, **keywords)
+    def _tune_down(self) -> Any:
+        frame = self.frame
+        for reader in _parquet_readers(frame):
+            frame = frame.substitute(reader, TwostackFiles(reader))
+        return frame
 
     def _lower(self) -> Any:
         return self.frame
@@ -133,7 +156,7 @@ class TwostackUnfused(_Aligned):
 def aligned(frame: Any, work: Work) -> Any:
     """The lazy result of `work`, with the partitions of the collection `frame`."""
     node: Any = TwostackRolling(frame.expr, work, TwostackWitness(frame.expr))
-    if any(isinstance(below, ReadParquet) for below in node.walk()):
+    if _parquet_readers(node):
         node = TwostackUnfused(node)
     return _collection(node)
 

@@ -71,6 +71,8 @@ def portable(column: Any, role: str) -> Any:
     if package != "pandas":
         import pyarrow as pa
 
+        # Polars would export its text as views, which older versions of pyarrow cannot cut.
+        column = column.to_arrow() if package == "polars" else column
         is_array = hasattr(column, "__arrow_c_array__")
         column = pd.arrays.ArrowExtensionArray((pa.array if is_array else pa.chunked_array)(column))
     return pd.Series(column).reset_index(drop=True)
