@@ -14,6 +14,7 @@ ROOT = Path(__file__).parent.parent
     [
         ("volatility.py", "AAPL"),
         ("distinct_users.py", "exact"),
+        ("fraud.py", "served the same bits as the batch: True"),
         ("own_aggregate.py", "[1, 2, 2, 2, 2, 3, 3, 3]"),
     ],
 )

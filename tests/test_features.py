@@ -29,6 +29,19 @@ def test_random_formulas_equal_the_naive_reference(seed):
 
 
 @pytest.mark.parametrize("seed", range(10))
+def test_a_restored_stream_has_the_bits_of_the_batch(seed):
+    features, _, events, _ = random_set(seed)
+    live, cut = features.live(), seed * 8
+    first = live.extend(naive.table(events[:cut]))
+    live, table = pickle.loads(pickle.dumps(live)), naive.table(events)
+    pushed = [live.push({n: cells[row] for n, cells in table.items()}) for row in range(cut, 90)]
+    for name, expected in features.compute(table).items():
+        assert_array_equal(
+            np.array([*first[name], *(row[name] for row in pushed)], float), expected
+        )
+
+
+@pytest.mark.parametrize("seed", range(10))
 def test_sorted_rows_have_the_bits_of_rows_in_order(seed):
     features, _, events, _ = random_set(seed)
     # Rows at one time keep their order.
