@@ -13,6 +13,7 @@ WINDOWS = [3, 10, 30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000, 300_000]
 COLOURS = {
     "twostack": "#000000", "pandas": "#0072b2", "Polars": "#d55e00",
     "Bottleneck": "#009e73", "numbagg": "#cc79a7", "SciPy": "#e69f00",
+    "TA-Lib": "#56b4e9", "coreforecast": "#999999",
 }  # fmt: skip
 TARGET = Path(__file__).parent.parent / "docs" / "img" / "windows.svg"
 
@@ -33,7 +34,7 @@ def draw(_: list[str]) -> None:
         axes.set(title=stat, xlabel="window, rows")
         axes.grid(alpha=0.25)
     figure.axes[0].set_ylabel("ns a row, one thread")
-    figure.legend(lines.values(), lines.keys(), loc="outside lower center", ncols=6, frameon=False)
+    figure.legend(lines.values(), lines.keys(), loc="outside lower center", ncols=8, frameon=False)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "twostack"}):
         figure.savefig(TARGET, metadata={"Date": None})
     print(f"\nDrew {TARGET.name}.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,6 +57,40 @@ def figure(value: float) -> str:
 
 def verdict(ratio: float, target: float) -> str:
     return f"{figure(ratio)}x" if ratio >= target else f"**{figure(ratio)}x, missed**"
+
+
+class Outcome(NamedTuple):
+    """Our figure for a job beside another's. Less is better, and the target is for the ratio."""
+
+    job: str
+    ours: float
+    unit: str
+    peer: str
+    theirs: float
+    target: float
+
+    def cells(self) -> list[str]:
+        ours, theirs = (f"{figure(value)} {self.unit}" for value in (self.ours, self.theirs))
+        ratio = verdict(self.theirs / self.ours if self.ours else float("inf"), self.target)
+        return [self.job, ours, self.peer, theirs, ratio, f"{self.target:.3g}x"]
+
+
+def contest(
+    job: str, ours: Call, peers: Mapping[str, Call], target: float, seconds: float = 1.5
+) -> Outcome:
+    """Checks the peers' answers, and times the fastest. A slow call runs only that once."""
+    calls, answers, best = {"ours": ours, **peers}, {}, {}
+    for name, call in calls.items():
+        start = time.perf_counter()
+        answers[name] = call()
+        best[name] = (time.perf_counter() - start) * 1e3
+    for name in peers:
+        check(f"{name}, {job}", answers["ours"], answers.pop(name))
+    answers.clear()
+    quick = {name: call for name, call in calls.items() if best[name] < 2e3 * seconds}
+    best |= {name: min(found, best[name]) for name, found in race(quick, 10**6, seconds).items()}
+    peer = min(peers, key=best.__getitem__)
+    return Outcome(job, best["ours"], "ms", peer, best[peer], target)
 
 
 def table(title: str, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:

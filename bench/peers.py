@@ -5,10 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import bottleneck as bn
+import coreforecast.rolling
 import numbagg
 import numpy as np
 import pandas as pd
 import polars as pl
+import talib
 import twostack as ts
 from harness import Call
 from numpy.typing import NDArray
@@ -16,6 +18,10 @@ from scipy import ndimage
 
 Floats = NDArray[np.float64]
 Q = 0.9
+TA_LIB = {
+    "sum": "SUM", "mean": "SMA", "min": "MIN", "max": "MAX", "argmin": "MININDEX",
+    "argmax": "MAXINDEX", "var": "VAR", "std": "STDDEV", "corr": "CORREL",
+}  # fmt: skip
 
 
 def ours(stat: str, x: Any, y: Any, window: Any, **options: Any) -> Call:
@@ -59,11 +65,19 @@ def row_peers(stat: str, x: Floats, y: Floats, window: int) -> dict[str, Call]:
         calls["SciPy"] = lambda: getattr(ndimage, f"{stat}imum_filter1d")(x, window, origin=origin)
     if stat == "median":
         calls["SciPy"] = lambda: ndimage.median_filter(x, window, origin=origin)
+    if stat in TA_LIB:
+        columns = (x, y) if stat == "corr" else (x,)
+        calls["TA-Lib"] = lambda: getattr(talib, TA_LIB[stat])(*columns, timeperiod=window)
+    if stat in ("mean", "std", "min", "max"):
+        calls["coreforecast"] = lambda: getattr(coreforecast.rolling, f"rolling_{stat}")(x, window)
     return calls
 
 
 def in_their_terms(stat: str, peer: str, result: Floats, x: Floats, window: int) -> Floats:
     """Our result as `peer` defines it."""
+    if peer == "TA-Lib":
+        # It divides by the count.
+        return result * ((window - 1) / window) ** {"var": 1, "std": 0.5}.get(stat, 0)
     if stat.startswith("arg"):
         return np.arange(len(x)) - result  # Bottleneck counts back from the current row.
     if (stat, peer) == ("median", "SciPy") and window % 2 == 0:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 import os
 import platform
+import subprocess
+import sys
 from importlib.metadata import version
 from pathlib import Path
 
@@ -18,7 +20,13 @@ import resources
 import speed
 import twostack as ts
 
+
+def jobs(only: list[str]) -> None:
+    subprocess.run([sys.executable, Path(__file__).with_name("jobs.py"), *only], check=True)
+
+
 SECTIONS = {
+    "jobs": jobs,
     "rows": speed.rows,
     "windows": speed.windows,
     "shapes": cliffs.shapes,
@@ -37,6 +45,7 @@ def machine() -> str:
     lines = info.read_text().splitlines() if info.exists() else []
     name = next((line.partition(":")[2].strip() for line in lines if "model name" in line), None)
     packages = ["numpy", "pandas", "polars", "bottleneck", "numbagg", "scipy", "duckdb"]
+    packages += ["TA-Lib", "coreforecast"]
     versions = ", ".join(f"{package} {version(package)}" for package in packages)
     cpu = f"{name or platform.processor()}, {os.cpu_count()} cores, {ts.backend()}"
     return f"{cpu}; Python {platform.python_version()}, {versions}"
@@ -49,7 +58,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"unknown section {unknown.pop()}; use {', '.join(SECTIONS)}")
-    print(machine())
+    print(machine(), flush=True)
     for section in arguments.sections or ["rows", "windows"]:
         SECTIONS[section](arguments.only)
 

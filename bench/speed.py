@@ -18,7 +18,7 @@ TARGETS = {
     "var": 1.8, "std": 1.8, "skew": 8, "kurt": 8, "cov": 2, "corr": 2,
     "median": 1.5, "quantile": 1.5,
 }  # fmt: skip
-PEERS = ["pandas", "Polars", "Bottleneck", "numbagg", "SciPy"]
+PEERS = ["pandas", "Polars", "Bottleneck", "numbagg", "SciPy", "TA-Lib", "coreforecast"]
 
 
 def rows(only: list[str], windows: tuple[int, ...] = (10, 1000, 100_000)) -> None:
