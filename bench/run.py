@@ -16,6 +16,7 @@ os.environ.setdefault("NUMBA_NUM_THREADS", "1")
 import accuracy
 import chart
 import cliffs
+import models
 import resources
 import speed
 import twostack as ts
@@ -33,6 +34,7 @@ SECTIONS = {
     "sizes": cliffs.sizes,
     "series": cliffs.series,
     "together": cliffs.together,
+    "models": models.models,
     "errors": accuracy.errors,
     "memory": resources.memory,
     "push": resources.push,

@@ -18,7 +18,8 @@ SECONDS = np.array([0, 1, 2], dtype="datetime64[s]")
 
 
 def test_every_statistic_of_the_library_is_a_method():
-    assert [name for name in _native.Stat.names() if not hasattr(ts.Rolling, name)] == []
+    for name in _native.Stat.names():
+        assert hasattr(ts.Ewm if name.startswith("ewm_") else ts.Rolling, name.removeprefix("ewm_"))
 
 
 @pytest.mark.parametrize("axis", [0, 1, 2, -2])

@@ -12,6 +12,7 @@ ROOT = Path(__file__).parent.parent
 @pytest.mark.parametrize(
     ("script", "line"),
     [
+        ("alpha158.py", "145 features: 66 live rows have the bits of the batch"),
         ("volatility.py", "AAPL"),
         ("distinct_users.py", "exact"),
         ("fraud.py", "served the same bits as the batch: True"),
@@ -24,7 +25,16 @@ def test_example(script, line, capsys):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/live.md", "docs/features.md"]
+    "page",
+    [
+        "README.md",
+        "docs/python.md",
+        "docs/live.md",
+        "docs/features.md",
+        "docs/weights.md",
+        "docs/regression.md",
+        "docs/recipes.md",
+    ],
 )
 def test_page(page, monkeypatch):
     monkeypatch.chdir(ROOT)

@@ -69,10 +69,17 @@ def test_live_results_have_the_bits_of_the_array_call(name, window):
     rng = np.random.default_rng(0)
     x, y = np.where(rng.random((2, 2600)) < 0.05, np.nan, rng.lognormal(size=(2, 2600)))
     times = np.datetime64(START, "ms") + rng.integers(0, 3000, 2600).cumsum()
-    options, others = {"q": 0.3} if "quantile" in name else {}, [y] * (name in PAIRED)
-    expected = bits(
-        getattr(ts.rolling(x, window, times=times, min_periods=2), name)(*others, **options)
-    )
+    options = {"q": 0.3} if "quantile" in name else {}
+    others = [y] * (name.removeprefix("ewm_") in PAIRED or name == "ols")
+    rolling = ts.rolling(x, window, times=times, min_periods=2)
+    if name.startswith("ewm_"):
+        options = {"span": 9}
+        ewm = ts.ewm(x, window=window, times=times, min_periods=2, **options)
+        expected = bits(getattr(ewm, name.removeprefix("ewm_"))(*others))
+    elif name == "ols":
+        options, expected = {"result": "residual"}, bits(rolling.ols(y)["residual"])
+    else:
+        expected = bits(getattr(rolling, name)(*others, **options))
 
     live = ts.Window(name, window, min_periods=2, **options)
     results = [live.push(x[i], *(o[i] for o in others), time=times[i]) for i in range(1300)]

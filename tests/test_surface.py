@@ -9,10 +9,19 @@ import twostack as ts
 SAVING = {"to_bytes": "()", "from_bytes": "(snapshot)"}
 QUEUE = {"push": "(value, other=Ellipsis, /)", "pop": "()", "eval": "()"}
 PUSH = "(value, other=Ellipsis, /, *, time=None)"
-PLAIN = "all any argmax argmin count distinct first last max max_drawdown mean median min"
+PLAIN = (
+    "all any corr_matrix count distinct first increase last longest_run mad max max_drawdown mean "
+    "median min mode product rate rms sum time_weighted_mean wma"
+)
 METHODS = {
     "Rolling": {
-        **dict.fromkeys([*PLAIN.split(), "product", "rank", "rms", "sum"], "()"),
+        **dict.fromkeys(PLAIN.split(), "()"),
+        **dict.fromkeys(["argmin", "argmax"], "(*, relative=False)"),
+        **dict.fromkeys(["intercept", "r2", "residual"], "(other=None)"),
+        "cov_matrix": "(*, ddof=1)",
+        "ols": "(regressors, intercept=True, ridge=0)",
+        "rank": "(method='average', ascending=True, pct=False)",
+        "sem": "(ddof=1)",
         "agg": "(aggregates=(), /, **named)",
         "approx_distinct": "(precision=12)",
         "approx_quantile": "(q, accuracy=0.01)",
@@ -26,6 +35,12 @@ METHODS = {
         "var": "(ddof=1)",
         "weighted_mean": "(weights)",
         "zscore": "(*, ddof=1)",
+    },
+    "Ewm": {
+        **dict.fromkeys(["mean", "sum"], "()"),
+        **dict.fromkeys(["var", "std"], "(bias=False)"),
+        "cov": "(other, *, bias=False)",
+        "corr": "(other)",
     },
     "Window": {
         "push": PUSH,
@@ -67,6 +82,10 @@ CALLS = {
         "warm_up=False, prevailing=False, axis=-1, "
         "dim=None, threads=None)"
     ),
+    "ewm": (
+        "(data, *, alpha=None, span=None, com=None, halflife=None, adjust=True, ignore_na=False, "
+        "window=None, **options)"
+    ),
     "backend": "()",
     "Aggregate": (
         "(*, empty, unit=identity, combine, finalize=identity, dtype=None, vectorized=False)"
@@ -84,6 +103,7 @@ MADE = {
     "Rolling": ts.rolling([], 1),
     "Features": ts.Features("a = x"),
     "LiveFeatures": ts.Features("a = x").live(),
+    "Ewm": ts.ewm([], span=1),
     "TwoStack": ts.TwoStack("sum"),
     "Daba": ts.Daba("sum"),
     **{name: getattr(ts, name)("sum", 1) for name in ("Window", "KeyedWindow", "HoppingWindow")},

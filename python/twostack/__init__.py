@@ -6,6 +6,7 @@ array([1., 0.])
 """
 
 from ._aggregate import Aggregate
+from ._ewm import Ewm, ewm
 from ._features import Features
 from ._live import HoppingWindow, KeyedWindow, Window
 from ._live import _restore as _restore
@@ -19,6 +20,7 @@ __all__ = [
     "Aggregate",
     "Bounds",
     "Daba",
+    "Ewm",
     "Features",
     "HoppingWindow",
     "KeyedWindow",
@@ -29,6 +31,7 @@ __all__ = [
     "Window",
     "__version__",
     "backend",
+    "ewm",
     "rolling",
 ]
 
@@ -36,7 +39,7 @@ __all__ = [
 # `Rolling` is never pickled, and doctest finds its methods only in their own module.
 for _named in (
     *(Aggregate, Bounds, Daba, Features, HoppingWindow, KeyedWindow, Span, TwoStack, Window),
-    *(LiveFeatures, backend, rolling, _restore),
+    *(LiveFeatures, backend, ewm, rolling, _restore),
 ):
     _named.__module__ = __name__
 del _named

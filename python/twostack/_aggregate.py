@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import _native
-from ._options import flag, word
+from . import _native, _scalars
+from ._options import duration, flag, word
 from ._states import ArrayFunctions
 
 _NUMERIC = {
@@ -17,7 +17,11 @@ _NUMERIC = {
     "precision": "an integer",
     "q": "a float",
     "accuracy": "a float",
-    "bias": "True or False",
+    **dict.fromkeys(["alpha", "span", "com", "ridge"], "a number"),
+    **dict.fromkeys(
+        ["bias", "adjust", "ignore_na", "ascending", "pct", "relative", "intercept"],
+        "True or False",
+    ),
 }
 
 
@@ -119,8 +123,10 @@ Statistic = Builtin | Aggregate
 def _setting(option: tuple[str, object]) -> tuple[str, str]:
     """An option as the text that the library reads, in which `"1"` would pass for `1`."""
     name, value = option
-    if name == "interpolation":
+    if name in ("interpolation", "method"):
         return name, word(name, value)
+    if name == "halflife" and not _scalars.is_number(type(value)):
+        return name, duration(name, value)
     if name in _NUMERIC and not isinstance(value, (int, float, np.number, np.bool_)):
         raise TypeError(f"{name} is {value!r}; it must be {_NUMERIC[name]}")
     return name, str(value)

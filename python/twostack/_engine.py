@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from . import _columns, _native, _own
@@ -14,6 +14,22 @@ Form: TypeAlias = Literal["numpy", "masked", "arrow"]
 """An array with NaN for missing; an array and a mask of its nulls; or an Arrow producer."""
 
 
+class Several(tuple[Any, ...]):
+    """The columns after the first, of a statistic that takes any number."""
+
+
+def others(other: Any) -> tuple[Any, ...]:
+    """The columns that the `other` of a task or a job stands for."""
+    return () if other is None else other if isinstance(other, Several) else (other,)
+
+
+def each(other: Any, convert: Callable[[Any], Any]) -> Any:
+    """The `other` of a task or a job, with each of its columns converted."""
+    if isinstance(other, Several):
+        return Several(map(convert, other))
+    return None if other is None else convert(other)
+
+
 class Task(NamedTuple):
     """One thing that the user asked for."""
 
@@ -21,7 +37,7 @@ class Task(NamedTuple):
     """What the result is called among several."""
     statistic: Statistic
     other: Any = None
-    """The second column, or in a table its name."""
+    """The second column, or in a table its name; or `Several` of them."""
     column: Hashable = None
     """In a table, the column or the pair of them to read; None for all but the times and keys."""
 
@@ -55,6 +71,12 @@ class Job(NamedTuple):
     values: Any
     other: Any = None
     name: str = "the data"
+
+
+def reads_times(items: Iterable[Task | Job]) -> bool:
+    """Whether any of the statistics reads the rows' times, whatever its window."""
+    statistics = (item.statistic for item in items)
+    return any(isinstance(one, Builtin) and one.native().needs_times for one in statistics)
 
 
 def keys(by: Any) -> list[Any]:
@@ -129,7 +151,9 @@ def run(
         (
             statistic.native(),
             column(values, name),
-            None if other is None else column(other, "the second column"),
+            [column(one, "a regressor") for one in other]
+            if isinstance(other, Several)
+            else each(other, lambda one: column(one, "the second column")),
         )
         for statistic, values, other, name in jobs
         if isinstance(statistic, Builtin)

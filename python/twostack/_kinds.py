@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeAlias, TypedDict, TypeVar
 
 import numpy as np
 
-from ._options import Closed, Interpolation, Length, NanPolicy, Ties
+from ._options import Bounds, Closed, Duration, Interpolation, Length, NanPolicy, RankMethod, Ties
 
 Container = TypeVar("Container")
 _Floats_co = TypeVar("_Floats_co", covariant=True)
@@ -57,7 +57,27 @@ class Keywords(_WindowKeywords, total=False):
     threads: int | None
 
 
-class StatKeywords(TypedDict, total=False):
+class _DecayKeywords(TypedDict, total=False):
+    alpha: float | None
+    span: float | None
+    com: float | None
+    halflife: float | Duration | None
+    adjust: bool
+    ignore_na: bool
+
+
+class EwmKeywords(Keywords, _DecayKeywords, total=False):
+    window: Length | Bounds | None
+
+
+class StatKeywords(_DecayKeywords, total=False):
+    method: RankMethod
+    ascending: bool
+    pct: bool
+    relative: bool
+    intercept: bool
+    ridge: float
+    result: int | str
     ddof: int
     bias: bool
     q: float

@@ -52,6 +52,7 @@ Length: TypeAlias = int | np.integer[Any] | Duration | Span
 Closed: TypeAlias = Literal["right", "left", "both", "neither", "none"]
 Ties: TypeAlias = Literal["row", "include"]
 Interpolation: TypeAlias = Literal["linear", "lower", "higher", "midpoint", "nearest"]
+RankMethod: TypeAlias = Literal["average", "min", "max"]
 NanPolicy: TypeAlias = Literal["omit", "propagate"]
 
 

@@ -12,7 +12,9 @@ import numpy as np
 
 from . import _containers, _engine, _native
 from ._aggregate import Aggregate, Builtin, builtin, compiled, plain, statistic
-from ._engine import Call, Lone, Task
+from ._containers import matrices
+from ._containers.regressors import named as named_regressors
+from ._engine import Call, Lone, Several, Task
 from ._options import (
     Bounds,
     Closed,
@@ -20,6 +22,7 @@ from ._options import (
     Length,
     NanPolicy,
     Options,
+    RankMethod,
     Ties,
     caution,
     flag,
@@ -307,21 +310,52 @@ class Rolling(Generic[T]):
         """The newest value that is not missing."""
         return self._one("last")
 
-    def argmin(self) -> T:
-        """The position in the input, from 0, of the earliest least value."""
-        return self._one("argmin")
+    def argmin(self, *, relative: bool = False) -> T:
+        """The position in the input, from 0, of the earliest least value.
 
-    def argmax(self) -> T:
-        """The position in the input, from 0, of the earliest greatest value."""
-        return self._one("argmax")
+        With `relative`, how many rows of its group back from the current one it is.
+        """
+        return self._one("argmin", relative=relative)
+
+    def argmax(self, *, relative: bool = False) -> T:
+        """The position of the earliest greatest value, as `argmin` gives the least's."""
+        return self._one("argmax", relative=relative)
 
     def median(self) -> T:
         """The exact median."""
         return self._one("median")
 
-    def rank(self) -> T:
-        """The current row's rank in its window, from 1, with ties averaged."""
-        return self._one("rank")
+    def mad(self) -> T:
+        """The median of the distances from the window's median, unscaled."""
+        return self._one("mad")
+
+    def mode(self) -> T:
+        """The commonest value, numbers or text; the least of those that tie."""
+        return self._one("mode")
+
+    def rank(self, method: RankMethod = "average", ascending: bool = True, pct: bool = False) -> T:
+        """The current row's rank in its window, from 1, or with `pct` as a share of the count."""
+        return self._one("rank", method=method, ascending=ascending, pct=pct)
+
+    def wma(self) -> T:
+        """The mean with weights 1, 2, ... by position in the window, the newest heaviest."""
+        return self._one("wma")
+
+    def time_weighted_mean(self) -> T:
+        """The mean over time, in which each value holds until the next one or the window's end."""
+        return self._one("time_weighted_mean")
+
+    def increase(self) -> T:
+        """The sum of a counter's rises between its values, where a fall is a restart from 0."""
+        return self._one("increase")
+
+    def rate(self) -> T:
+        """A counter's `increase` for each second from its first value to its last."""
+        return self._one("rate")
+
+    def longest_run(self) -> T:
+        """The most successive values that are true, or not zero."""
+        return self._one("longest_run")
 
     def max_drawdown(self) -> T:
         """The largest fall from a peak, as a fraction of it; NaN with a value of 0 or less."""
@@ -351,6 +385,10 @@ class Rolling(Generic[T]):
         """The standard deviation, with the count less `ddof` as its divisor."""
         return self._one("std", ddof=ddof)
 
+    def sem(self, ddof: int = 1) -> T:
+        """The standard error of the mean: `std` over the root of the count."""
+        return self._one("sem", ddof=ddof)
+
     def zscore(self, *, ddof: int = 1) -> T:
         """How many standard deviations the current row lies above its window's mean."""
         return self._one("zscore", ddof=ddof)
@@ -374,6 +412,65 @@ class Rolling(Generic[T]):
     def slope(self, other: Any = None) -> T:
         """The least-squares slope of the data on `other`, or on the row number in its group."""
         return self._one("slope", other)
+
+    def intercept(self, other: Any = None) -> T:
+        """The value of the line that `slope` fits, where `other` or the row number is 0."""
+        return self._one("intercept", other)
+
+    def r2(self, other: Any = None) -> T:
+        """The share of the variance that the line of `slope` explains."""
+        return self._one("r2", other)
+
+    def residual(self, other: Any = None) -> T:
+        """How far the current row lies above the line that `slope` fits."""
+        return self._one("residual", other)
+
+    def ols(self, regressors: Any, intercept: bool = True, ridge: float = 0) -> Any:
+        """Least squares of the data on up to 64 regressors. The results come back as from `agg`.
+
+        They are a coefficient named for each regressor, "intercept", "r2" and, without `at`, the
+        current row's "residual". `regressors` is a table, a dict or a list of columns, a list of
+        the data's own column names, or an array of rows by regressors. `ridge` is the penalty on
+        the sum of the squared coefficients.
+
+        >>> import twostack as ts
+        >>> fit = ts.rolling([3, 5, 9], 3).ols({"hours": [1, 2, 4]})
+        >>> {name: float(result[-1].round(9)) + 0 for name, result in fit.items()}
+        {'hours': 2.0, 'intercept': 1.0, 'r2': 1.0, 'residual': 0.0}
+        """
+        given = named_regressors(regressors)
+        options, other = {"intercept": intercept, "ridge": ridge}, Several(c for _, c in given)
+        results = builtin("ols", options).native().results(len(given))
+        if self._setup.call.at is not None:
+            results.remove("residual")
+        labels = [*(name for name, _ in given), *results[len(given) :]]
+        statistics = [builtin("ols", options | {"result": result}) for result in results]
+        statistics[-1].native().check(1 + len(given))
+        tasks = [Task(*pair, other) for pair in zip(labels, statistics, strict=True)]
+        if repeated := _engine.repeated(task.label for task in tasks):
+            raise ValueError(
+                f"two results of ols are called {repeated[0]!r}; "
+                "give the regressors other names, in a dict"
+            )
+        return self._run(tasks, False)
+
+    def cov_matrix(self, *, ddof: int = 1) -> Any:
+        """The covariance of every column with every other, each pair over its complete rows.
+
+        A 2-D array gives rows by columns by columns, and a pandas frame gives pandas' layout. Any
+        other table gives a column called `a_b` for each pair.
+
+        >>> import twostack as ts
+        >>> ts.rolling([[1, 8], [3, 4]], 2, axis=0).cov_matrix()[-1]
+        array([[ 2., -4.],
+               [-4.,  8.]])
+        """
+        pair = builtin("cov", {"ddof": ddof})
+        return matrices.run(self._data, self._setup.call, pair, _containers.run)
+
+    def corr_matrix(self) -> Any:
+        """The correlation of every column with every other, laid out as `cov_matrix` is."""
+        return matrices.run(self._data, self._setup.call, Builtin("corr"), _containers.run)
 
     @overload
     def quantile(self, q: float, interpolation: Interpolation = "linear") -> T: ...

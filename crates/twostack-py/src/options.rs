@@ -124,6 +124,23 @@ impl Stat {
         self.0.gives_position()
     }
 
+    /// Whether it reads the rows' times, whatever its window.
+    #[getter]
+    fn needs_times(&self) -> bool {
+        self.0.needs_times()
+    }
+
+    /// Fails unless its options go together, and it takes so many columns.
+    fn check(&self, columns: usize) -> Result<(), Fault> {
+        Ok(self.0.check(columns)?)
+    }
+
+    /// The values of its option `result`, given so many columns after the first.
+    fn results(&self, others: usize) -> Vec<String> {
+        let indexes = Vec::from_iter((0..others).map(|index| index.to_string()));
+        self.0.expand(&indexes).into_iter().flatten().map(|(name, _)| name).collect()
+    }
+
     #[staticmethod]
     fn names() -> Vec<&'static str> {
         twostack::Stat::catalogue().map(|(name, _)| name).collect()

@@ -27,8 +27,22 @@ impl Number {
         if integer.unsigned_abs() <= u128::from(EXACT_INTEGERS) {
             return Self::float(integer as i64 as f64);
         }
+        // Converting 128 bits is many times slower, and times in nanoseconds come this way.
+        if integer.unsigned_abs() < 1 << 62 {
+            return Self::of_62_bits(integer as i64);
+        }
         let value = integer as f64;
         Self { value, rounding_error: (value as i128 - integer) as f64 }
+    }
+
+    /// [`integer`](Self::integer), for one of less than 2^62. Its two halves are exact floats, so
+    /// their sum rounds once, and a loop of this can be vectorized on any CPU.
+    #[inline(always)]
+    pub(crate) fn of_62_bits(integer: i64) -> Self {
+        let high = f64::from((integer >> 31) as i32) * f64::from(1_u32 << 31);
+        let low = f64::from(integer as i32 & i32::MAX);
+        let value = high + low;
+        Self { value, rounding_error: (value - high) - low }
     }
 
     /// The integer that this is, if it is one.

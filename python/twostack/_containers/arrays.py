@@ -47,13 +47,17 @@ def run(data: Any, call: Call) -> Any:
     is_last = axis in (-1, ndim - 1)
     moved = array if is_last else np.moveaxis(array, axis, -1)
     values, jobs = None, []
+    aligned: dict[int, Any] = {}
     for task in call.tasks:
         if isinstance(task.statistic, Aggregate):
             jobs.append(Job(task.statistic, moved))
             continue
         values = _series(moved, "the data", omit_nan) if values is None else values
         if (other := task.other) is not None and ndim > 1:
-            other = _aligned(other, array, axis, omit_nan)
+            for one in _engine.others(other):
+                if id(one) not in aligned:
+                    aligned[id(one)] = _aligned(one, array, axis, omit_nan)
+            other = _engine.each(other, lambda one: aligned[id(one)])
         jobs.append(Job(task.statistic, values, other))
 
     is_masked = isinstance(array, np.ma.MaskedArray)

@@ -74,8 +74,10 @@ def run(data: Any, call: Call) -> Any:
     if not -data.ndim <= axis < data.ndim:
         raise ValueError(f"axis is {axis} but the Dask array has {data.ndim} dimensions")
     moved = da.moveaxis(_sized(data, "the data"), axis, -1)
+    others = {id(one): one for task in call.tasks for one in _engine.others(task.other)}
+    seconds = {key: _second(one, data, axis) for key, one in others.items()}
     jobs = [
-        Job(statistic, moved, None if other is None else _second(other, data, axis))
+        Job(statistic, moved, _engine.each(other, lambda one: seconds[id(one)]))
         for _, statistic, other, _ in call.tasks
     ]
     times = None if call.times is None else _along(call.times, moved, "times")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache, partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -87,7 +88,7 @@ def run(data: pl.Expr | pl.LazyFrame, call: Call) -> pl.Expr | pl.LazyFrame:
     schema = data.collect_schema() if isinstance(data, pl.LazyFrame) else None
     table = _Table(data, None if schema is None else schema.names(), None)
     plan = tables.plan(table, with_plain_names(call))
-    if plan.at is None and not call.options.wants_times():
+    if plan.at is None and not (call.options.wants_times() or _engine.reads_times(plan.jobs)):
         plan = plan._replace(times=None)
     elif plan.times is None and call.options.definition().needs_times:
         raise ValueError("a duration or span window needs times; give a name or an expression")
@@ -105,22 +106,24 @@ def _check_types(empty: pl.DataFrame, plan: tables.Plan) -> None:
     """Refuses a column of the wrong type now, by name, and not when the query runs."""
     columns = empty.select(job.values.alias(str(at)) for at, job in enumerate(plan.jobs))
     jobs = [
-        job._replace(values=values, other=None if job.other is None else values)
+        job._replace(
+            values=values, other=_engine.Several([values] * len(_engine.others(job.other)))
+        )
         for job, values in zip(plan.jobs, columns, strict=True)
     ]
-    tables.compute(
-        Options(1), plan._replace(times=None, keys=[], jobs=jobs, at=None), lambda _: "arrow"
-    )
+    plan = plan._replace(times=np.empty(0, "datetime64[ns]"), keys=[], jobs=jobs, at=None)
+    tables.compute(Options(None), plan, lambda _: "arrow")
 
 
 def _expression(
     options: Options, job: Job, times: pl.Expr | None, keys: list[pl.Expr], at: Labels | None = None
 ) -> pl.Expr:
-    inputs = [column for column in (job.values, job.other, times, *keys) if column is not None]
-    paired, timed = job.other is not None, times is not None
+    seconds = _engine.others(job.other)
+    inputs = [column for column in (job.values, *seconds, times, *keys) if column is not None]
+    others, timed = len(seconds), times is not None
     if isinstance(job.statistic, Builtin) and not isinstance(options.window, Bounds) and at is None:
         _check_interface()
-        plugin = partial(_plugin, options, job.statistic, paired, timed, inputs)
+        plugin = partial(_plugin, options, job.statistic, others, timed, inputs)
         # Under `.over()`, positions and steps count within the group.
         by_group = job.statistic.name in ("argmin", "argmax") or options.step != 1
         if by_group or not all(map(_is_plain, inputs)):
@@ -130,9 +133,9 @@ def _expression(
         return windowed
 
     # A user's functions, explicit bounds and labels cannot travel in a plan as text.
-    function = partial(_in_python, options, job.statistic, paired, timed, at)
+    function = partial(_in_python, options, job.statistic, others, timed, at)
     if isinstance(job.statistic, Builtin):
-        like = _expression(Options(1), job, None, [])
+        like = _expression(Options(None), job, times, [])
         return pl.map_batches(inputs, function, return_dtype=pl.dtype_of(like))
     dtype = to_series(job, []).dtype
     return pl.map_batches(inputs, function, return_dtype=dtype)
@@ -141,7 +144,7 @@ def _expression(
 def _plugin(
     options: Options,
     statistic: Builtin,
-    paired: bool,
+    others: int,
     timed: bool,
     inputs: list[pl.Expr],
     selected: Sequence[pl.Expr] = (),
@@ -152,7 +155,7 @@ def _plugin(
         "window": options.settings(),
         "stat": statistic.name,
         "options": statistic.settings,
-        "paired": paired,
+        "others": others,
         "timed": timed,
         "sort": options.sort,
         "step": options.step,
@@ -171,7 +174,7 @@ def _plugin(
 @cache
 def _check_interface() -> None:
     """Polars checks the plug-in's version when it first wants a type. This asks it once, early."""
-    probe = _plugin(Options(1), Builtin("sum"), False, False, [pl.col("x")])
+    probe = _plugin(Options(1), Builtin("sum"), 0, False, [pl.col("x")])
     try:
         pl.LazyFrame(schema={"x": pl.Float64}).select(probe).collect_schema()
     except pl.exceptions.PolarsError as error:
@@ -185,13 +188,13 @@ def _check_interface() -> None:
 def _in_python(
     options: Options,
     statistic: Builtin | Aggregate,
-    paired: bool,
+    others: int,
     timed: bool,
     at: Labels | None,
     inputs: Sequence[pl.Series],
 ) -> pl.Series:
     columns = iter(inputs)
-    job = Job(statistic, next(columns), next(columns) if paired else None)
+    job = Job(statistic, next(columns), _engine.Several(islice(columns, others)) or None)
     times = next(columns) if timed else None
     series = to_series(job, _engine.run(options, [job], "arrow", times, list(columns), None, at)[0])
     if isinstance(statistic, Aggregate):

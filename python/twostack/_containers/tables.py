@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -138,7 +139,7 @@ class _Reader:
 
     def partners(self, frame: Any, names: Sequence[Hashable]) -> list[Any]:
         """The columns of a second table that are called `names`."""
-        known = set(_column_names(frame) or ())
+        known = set(column_names(frame) or ())
         if lacking := [name for name in names if name not in known]:
             raise ValueError(
                 f"the second table has no column {lacking[0]!r} to pair with the data's; "
@@ -160,7 +161,7 @@ class _Reader:
         return list(by)
 
 
-def _column_names(data: Any) -> list[Hashable] | None:
+def column_names(data: Any) -> list[Hashable] | None:
     """The names in a table of any library, or None for anything else."""
     if isinstance(data, Mapping):
         return list(data)
@@ -224,10 +225,16 @@ def plan(table: Table, call: Call) -> Plan:
     times = reader.read(call.times, "times")
     by = reader.keys(call.by)
     keys = [reader.read(key, "by") for key in by]
-    if times is None and (call.at is not None or call.options.wants_times()):
+    wants_times = call.at is not None or _engine.reads_times(call.tasks)
+    if times is None and (wants_times or call.options.wants_times()):
         times = table.default_times()
     at = labels(call.at, times if call.times is None else call.times, by, table)
     names = table.names or ()
+    # Regressors are read once, and those that are the table's own are no responses.
+    regressors: dict[int, Any] = {}
+    for other in (task.other for task in call.tasks):
+        if isinstance(other, _engine.Several) and id(other) not in regressors:
+            regressors[id(other)] = _engine.each(other, lambda one: reader.read(one, "a regressor"))
     free = [position for position in range(len(names)) if position not in reader.fetched]
 
     found: list[tuple[Job, int | None, Hashable]] = []
@@ -251,7 +258,9 @@ def plan(table: Table, call: Call) -> Plan:
             )
         if other is not None and isinstance(statistic, Aggregate):
             raise TypeError(f"{label} names two columns, but a ts.Aggregate takes one")
-        if table.names is not None and column is None and _column_names(other) is not None:
+        if id(other) in regressors:
+            seconds = [regressors[id(other)]] * len(targets)
+        elif table.names is not None and column is None and column_names(other) is not None:
             seconds = reader.partners(other, [names[p] for p in free])
         else:
             seconds = [reader.read(other, "the second column")] * len(targets)
@@ -284,7 +293,9 @@ def _blame(jobs: Sequence[Job]) -> None:
     for job in jobs:
         if isinstance(job.statistic, Builtin) and job.name != "the data":
             try:
-                _engine.run(Options(1), [job], "numpy")
+                # A statistic that needs times fails for the lack of them here.
+                with suppress(ValueError):
+                    _engine.run(Options(1), [job], "numpy")
             except TypeError as error:
                 named = job.name in str(error)
                 raise TypeError(str(error) if named else f"{job.name}: {error}") from None

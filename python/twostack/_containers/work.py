@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from .. import _columns, _native, _own
+from .. import _columns, _engine, _native, _own
 from .._aggregate import Builtin, Statistic
 from .._engine import Job, Labels
 from .._options import Bounds, Options
@@ -95,7 +95,7 @@ class Step(NamedTuple):
 
     statistic: Statistic
     values: int
-    other: int | None
+    other: int | _engine.Several | None
     name: str
 
 
@@ -121,10 +121,11 @@ class Statistics:
             return places[id(column)]
 
         steps = [
-            Step(statistic, place(values), None if other is None else place(other), name)
+            Step(statistic, place(values), _engine.each(other, place), name)
             for statistic, values, other, name in plan.jobs
         ]
-        is_timed = plan.times is not None and (plan.at is not None or options.wants_times())
+        wants_times = plan.at is not None or _engine.reads_times(plan.jobs)
+        is_timed = plan.times is not None and (wants_times or options.wants_times())
         times = place(plan.times) if is_timed else None
         return cls(options, times, [place(key) for key in plan.keys], steps), columns
 
@@ -150,7 +151,9 @@ class Statistics:
 
     def counts_from_start(self) -> bool:
         """Whether results depend on how many rows came before, in a way that cannot be mended."""
-        return False
+        return any(
+            step.statistic == Builtin("intercept") and step.other is None for step in self.steps
+        )
 
     def streams(self) -> list[Stream] | None:
         """The same work as live streams of bounded size, if it can be done so."""
@@ -163,7 +166,9 @@ class Statistics:
         for statistic, values, other, name in self.steps:
             if not isinstance(statistic, Builtin):
                 return None
-            inputs = {name: values} if other is None else {name: values, "the second column": other}
+            inputs = {name: values}
+            for number, place in enumerate(_engine.others(other), 2):
+                inputs["the second column" if number == 2 else f"input {number}"] = place
             native = _native.Features.of_statistic(
                 statistic.native(), list(inputs), self.options.definition(), times, list(keys)
             )
@@ -182,7 +187,7 @@ class Statistics:
     ) -> list[Any]:
         """A result for each row or label. `rows` gives the true positions of rows of `columns`."""
         jobs = [
-            Job(statistic, columns[values], None if other is None else columns[other], name)
+            Job(statistic, columns[values], _engine.each(other, columns.__getitem__), name)
             for statistic, values, other, name in self.steps
         ]
         times = None if self.times is None else columns[self.times]

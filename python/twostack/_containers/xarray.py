@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from .. import _columns
+from .. import _columns, _engine
 from .._engine import Call, Form, Job, Task
 from . import arrays, features, tables
 
@@ -178,7 +178,12 @@ def _variable(
     _, values, _, name = next(iter(jobs.values()))
     if dim not in values.dims:
         raise ValueError(f"{name} has the dimensions {values.dims}; it must lie along {dim!r}")
-    tasks = [Task(at, job.statistic, _second(job.other, values, dim)) for at, job in jobs.items()]
+    others = {id(one): one for job in jobs.values() for one in _engine.others(job.other)}
+    seconds = {key: _second(one, values, dim) for key, one in others.items()}
+    tasks = [
+        Task(at, job.statistic, _engine.each(job.other, lambda one: seconds[id(one)]))
+        for at, job in jobs.items()
+    ]
     call = call._replace(axis=values.get_axis_num(dim), tasks=tasks)
     try:
         if _columns.library(values.data) == "dask":

@@ -45,7 +45,15 @@ pub fn add(job: &mut Job, text: &str, windows: &[(String, Window)]) -> Result<()
         _ => columns.iter().map(|&it| input(job, &stat, Some(it))).collect::<Result<_>>()?,
     };
     let name = name.map_or_else(|| [&columns[..], &[kind]].concat().join("_"), str::to_owned);
-    for (label, window) in windows {
+    let results = match stat.expand(columns.get(1..).unwrap_or_default()) {
+        Some(results) => {
+            results.into_iter().map(|(own, stat)| (format!("{name}_{own}"), stat)).collect()
+        }
+        None => vec![(name, stat)],
+    };
+    for ((label, window), (name, stat)) in
+        windows.iter().flat_map(|window| results.iter().map(move |result| (window, result)))
+    {
         let name = if windows.len() > 1 { format!("{name}_{label}") } else { name.clone() };
         let result = job.features.names().len();
         if job.features.names().any(|taken| taken == name) {

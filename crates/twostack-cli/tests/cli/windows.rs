@@ -26,6 +26,26 @@ fn several_windows_and_aggregates_are_named_after_both() {
 }
 
 #[test]
+fn a_regression_has_a_column_for_each_result() {
+    let out = pipe("-w 3 -a fit=ols:y,a,b", "y,a,b\n1,0,0\n3,1,0\n4,0,1\n").ok();
+    let mut lines = out.lines();
+    assert_eq!(lines.next(), Some("y,a,b,fit_a,fit_b,fit_intercept,fit_r2,fit_residual"));
+    let last = lines.last().unwrap().split(',').map(|cell| cell.parse::<f64>().unwrap());
+    let wanted = [4.0, 0.0, 1.0, 2.0, 3.0, 1.0, 1.0, 0.0];
+    assert!(last.zip(wanted).all(|(got, wanted)| (got - wanted).abs() < 1e-12), "{out}");
+}
+
+#[test]
+fn statistics_read_times_and_text() {
+    let last = |flags| {
+        on_file(flags, LOG).ok().lines().nth(3).unwrap().rsplit(',').next().map(str::to_owned)
+    };
+    assert_eq!(last("-t t -w 2 -a rate:x").unwrap(), "1");
+    assert_eq!(last("-t t -w 2 -a ewm_sum(halflife=2s):x").unwrap(), "5");
+    assert_eq!(last("-w 3 --type k=text -a mode:k").unwrap(), "b");
+}
+
+#[test]
 fn options_reach_the_library() {
     let table = "t,x,y\n1,1,2\n2,3,6\n4,5,10\n5,NaN,0\n";
     for (flags, expected) in [

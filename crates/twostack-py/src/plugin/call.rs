@@ -1,6 +1,6 @@
 //! What a Polars expression asks for, read from its keyword arguments.
 //!
-//! They are the pickle of a dict. The inputs are the values, the second column if any, the times if
+//! They are the pickle of a dict. The inputs are the values, any other columns, the times if
 //! any, and then the keys.
 
 use std::cell::RefCell;
@@ -20,7 +20,7 @@ struct Arguments {
     window: Settings,
     stat: String,
     options: Settings,
-    paired: bool,
+    others: usize,
     timed: bool,
     sort: bool,
     step: usize,
@@ -50,11 +50,11 @@ impl Call {
     }
 
     fn run(&self, inputs: &[Source]) -> Result<ArrayRef, Fault> {
-        let Arguments { paired, timed, sort, step, threads, .. } = self.arguments;
+        let Arguments { others, timed, sort, step, threads, .. } = self.arguments;
         let mut inputs = inputs.iter();
         let mut next = |wanted: bool| wanted.then(|| inputs.next().ok_or_else(malformed));
         let values = next(true).ok_or_else(malformed)??;
-        let other = next(paired).transpose()?;
+        let other: Vec<_> = (0..others).filter_map(|_| next(true)).collect::<Result<_, _>>()?;
         let times = next(timed).transpose()?;
 
         let rolling = self.definition.rolling(times, inputs)?.nulls(true).sort(sort).step(step);

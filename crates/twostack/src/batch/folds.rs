@@ -1,6 +1,7 @@
 //! Runs kernels and users' aggregates over row ranges, a row at a time.
 
 use super::Runner;
+use super::frames::Frames;
 use super::input::Numbers;
 use super::ranges::{Batch, Run, reach};
 use super::writer::Writer;
@@ -26,6 +27,7 @@ pub(crate) struct FoldJob<'a> {
     pub y: Numbers<'a>,
     /// What is added to a place to make a position.
     pub origin: i64,
+    pub frames: Frames<'a>,
     /// Whether integers too large for a float are involved.
     pub exact: bool,
     /// One for each finisher.
@@ -41,10 +43,11 @@ impl<'a> Visitor for FoldJob<'a> {
     type Output = Box<dyn Runner + 'a>;
 
     fn visit<K: Kernel>(self, kernel: K, finishers: &[K::Finisher]) -> Self::Output {
-        match self.exact {
-            true => Box::new(FoldRunner::<K, true>::new(kernel, finishers, self)),
-            false => Box::new(FoldRunner::<K, false>::new(kernel, finishers, self)),
+        // The exact form gives the same bits, and is the only one that is compiled for every state.
+        if const { K::SWEPT } && !self.exact && !finishers.iter().any(|one| one.uses_frame()) {
+            return Box::new(FoldRunner::<K, false>::new(kernel, finishers, self));
         }
+        Box::new(FoldRunner::<K, true>::new(kernel, finishers, self))
     }
 }
 
@@ -86,13 +89,16 @@ impl<'a, K: Kernel, const EXACT: bool> FoldRunner<'a, K, EXACT> {
 impl<K: Kernel, const EXACT: bool> Runner for FoldRunner<'_, K, EXACT> {
     fn run(&mut self, batch: &Batch<'_>, writers: &mut [Writer<'_>]) -> Result<()> {
         let (kernel, &FoldJob { cpu, x, y, origin, .. }) = (self.kernel, &self.job);
+        let times = self.job.frames.clone();
         let series = KernelSeries(
             kernel,
             #[inline(always)]
             move |row: i64| {
                 let y =
                     if K::INPUTS.columns == 2 { y.get(row as usize) } else { Number::float(0.0) };
-                Sample::<Scalar<EXACT>>::new(x.get(row as usize), y, (row + origin) as f64)
+                let sample =
+                    Sample::<Scalar<EXACT>>::new(x.get(row as usize), y, (row + origin) as f64);
+                if K::INPUTS.time { sample.at_time(times.time(row)) } else { sample }
             },
         );
         let (len, vectors) = (batch.ranges.len(), batch.ranges.len().div_ceil(LANES));
@@ -145,10 +151,14 @@ impl<K: Kernel, const EXACT: bool> Runner for FoldRunner<'_, K, EXACT> {
                 for (index, (result, &state)) in
                     results.iter_mut().zip(&self.exact_states).enumerate()
                 {
-                    let current = match finisher.uses_current() {
-                        true => series.1(batch.row(index)),
-                        false => Sample::new(Number::NAN, Number::NAN, 0.0),
+                    let row = batch.row(index);
+                    let mut current = match finisher.uses_current() {
+                        true => series.1(row),
+                        false => Sample::new(Number::NAN, Number::NAN, (row + origin) as f64),
                     };
+                    if finisher.uses_frame() {
+                        current.frame = self.job.frames.get(batch, index);
+                    }
                     *result = conclude(&kernel, finisher, state, &current, threshold).0;
                 }
             } else {

@@ -116,6 +116,8 @@ impl<'a> Grouped<'a> {
             let (mut outputs, mut plain) = (memory::filled(None, requests.len())?, Vec::new());
             for (index, request) in requests.iter().enumerate() {
                 self.check(&request.columns)?;
+                let instants = self.times.as_ref().map(|times| times.unit.is_some());
+                request.stat.check_window(window, instants)?;
                 if let Some(recast) = Recast::of(request)? {
                     let mut inputs = Inputs::new(&self.layout, self.cpu);
                     let mut plan = Plan::new(window, &ranges, &mut inputs, true);
@@ -132,6 +134,9 @@ impl<'a> Grouped<'a> {
             for sets in sets.chunks(INPUTS_AT_ONCE) {
                 let indexes = || sets.iter().copied().flatten().map(|&(_, index)| index);
                 let mut plan = Plan::new(window, &ranges, &mut inputs, self.nulls);
+                if indexes().any(|index| requests[index].stat.needs_times()) {
+                    plan.timeline = Some(self.timeline()?);
+                }
                 indexes().try_for_each(|index| plan.add(&requests[index]))?;
                 for (index, output) in
                     indexes().zip(plan.run(self.step, &mut spare, &self.workers)?)

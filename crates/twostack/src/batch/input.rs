@@ -183,7 +183,7 @@ impl<'a> Input<'a> {
 
     /// Its floats, unless they would have to be converted.
     #[inline]
-    fn as_floats(&self) -> Option<&[f64]> {
+    pub(super) fn as_floats(&self) -> Option<&[f64]> {
         self.floats.as_deref().or_else(|| self.column.as_floats())
     }
 

@@ -5,13 +5,18 @@ use std::ops::Range;
 use super::Runner;
 use super::counts::CountRunner;
 use super::durations::{DurationSweep, ScanJob};
+use super::fits::{self, FitJob};
 use super::folds::{self, FoldJob, Target};
+use super::frames::Frames;
 use super::input::Inputs;
+use super::modes::ModeRunner;
 use super::ranges::{Finder, Ranges};
 use super::ranks::{Pick, RankRunner};
 use super::request::Request;
+use super::scan::{self, Scan};
 use super::sweep::{self, Sweep};
 use super::threads::{Pulse, Workers};
+use super::timeline::Timeline;
 use super::writer::{Raw, Sink, Writer};
 use crate::column::Cell;
 use crate::error::refuse;
@@ -75,6 +80,8 @@ pub(super) struct Plan<'p, 'a> {
     pub ranges: &'p Ranges<'p>,
     pub inputs: &'p mut Inputs<'a>,
     pub nulls: bool,
+    /// The times of the rows, if a statistic needs them.
+    pub timeline: Option<&'p Timeline<'p>>,
     jobs: Vec<Job>,
     /// The job of each request. The others serve these.
     wanted: Vec<usize>,
@@ -90,7 +97,7 @@ impl<'p, 'a> Plan<'p, 'a> {
         nulls: bool,
     ) -> Self {
         let (jobs, wanted, narrow) = Default::default();
-        Self { window, ranges, inputs, nulls, jobs, wanted, narrow }
+        Self { window, ranges, inputs, nulls, timeline: None, jobs, wanted, narrow }
     }
 
     pub(super) fn add(&mut self, Request { stat, columns }: &Request<'a>) -> Result<()> {
@@ -178,7 +185,18 @@ impl<'p, 'a> Plan<'p, 'a> {
         let Ranges { finder: Finder::Rows(grid), cpu, layout, .. } = self.ranges else {
             return false;
         };
-        !job.exact && sweep::suits(&job.method, *cpu, grid, layout)
+        !job.exact && sweep::suits(&job.method, *cpu, grid, layout) || self.scan(job).is_some()
+    }
+
+    /// The scan of a job, if it has one.
+    fn scan<'s>(&'s self, job: &'s Job) -> Option<(Scan<'s>, &'s Pass)> {
+        let (&Ranges { cpu, layout, .. }, input) = (self.ranges, &self.inputs.list[job.inputs[0]]);
+        let (&Finder::Rows(grid), Method::Kernel(pass)) = (&self.ranges.finder, &job.method) else {
+            return None;
+        };
+        let (timeline, threshold) = (self.timeline.filter(|_| pass.inputs().time), job.threshold);
+        let scan = Scan { cpu, grid, layout, input, timeline, threshold };
+        (!job.exact && scan::suits(pass, cpu, &grid, layout)).then_some((scan, pass))
     }
 
     /// The result of each request, with only every `step`th output kept.
@@ -264,16 +282,21 @@ impl<'p, 'a> Plan<'p, 'a> {
         let (mut swept, mut runners) = (Vec::new(), Vec::<Box<dyn Runner>>::new());
         let mut picks: Vec<(usize, Vec<Pick>)> = Vec::new();
         let mut passes: Vec<(&Job, Pass, Vec<Target>)> = Vec::new();
+        let mut regressions: Vec<(&Job, FitJob<'_>)> = Vec::new();
         for job in &self.jobs {
             let &Job { threshold, exact, raw: writer, raw_error: error_writer, .. } = job;
             let [x, y] = job.pair();
+            if let Some((scan, pass)) = self.scan(job) {
+                scan.run(pass, places.clone(), &mut writers[writer], pulse)?;
+                continue;
+            }
             if self.is_swept(job) {
                 swept.push(sweep::Request { method: &job.method, x, y, threshold, writer });
                 continue;
             }
+            let target = Target { threshold, writer, error_writer };
             match &job.method {
                 Method::Kernel(pass) => {
-                    let target = Target { threshold, writer, error_writer };
                     let joined = passes.iter_mut().find_map(|(first, shared, targets)| {
                         let same_rows = (first.pair(), first.exact) == ([x, y], exact);
                         (same_rows && shared.join(pass)).then_some(targets)
@@ -292,6 +315,22 @@ impl<'p, 'a> Plan<'p, 'a> {
                         None => picks.push((x, vec![pick])),
                     }
                 }
+                Method::Mode => {
+                    runners.push(Box::new(ModeRunner::new(inputs[x].numbers(), target)))
+                }
+                &Method::Regression(fit, result) => {
+                    let is_same = |(first, own): &&mut (&Job, FitJob<'_>)| {
+                        own.fit == fit && first.inputs == job.inputs
+                    };
+                    if let Some((_, shared)) = regressions.iter_mut().find(is_same) {
+                        shared.results.push((result, target));
+                        continue;
+                    }
+                    let column = |column| inputs[job.inputs[fit.input(column)]].numbers();
+                    let (columns, results) =
+                        ((0..fit.columns).map(column).collect(), vec![(result, target)]);
+                    regressions.push((job, FitJob { cpu, fit, columns, exact, results }));
+                }
                 Method::Distinct(precision) => {
                     let policy = self.window.nan_policy;
                     runners
@@ -309,9 +348,10 @@ impl<'p, 'a> Plan<'p, 'a> {
         for (job, pass, targets) in passes {
             let ([x, y], exact) = (job.pair().map(|input| inputs[input].numbers()), job.exact);
             let origin = self.window.first_row as i64;
+            let frames = Frames::new(self.window, self.ranges, self.timeline);
             let fold = folds::runner(
                 &pass,
-                FoldJob { cpu, x, y, origin, exact, targets: targets.clone() },
+                FoldJob { cpu, x, y, origin, frames, exact, targets: targets.clone() },
             );
             if !exact && durations.is_some_and(|durations| durations.takes(&pass)) {
                 scans.push(ScanJob { pass, columns: [x.values, y.values], origin, targets });
@@ -326,6 +366,7 @@ impl<'p, 'a> Plan<'p, 'a> {
             };
             durations.run(&scans, places.clone(), writers, &mut fold, pulse)?;
         }
+        runners.extend(regressions.into_iter().map(|(_, job)| fits::runner(job)));
         let sorts = !picks.is_empty();
         for (input, picks) in picks {
             runners.push(Box::new(RankRunner::new(cpu, inputs[input].numbers(), picks)));

@@ -45,9 +45,11 @@ impl Batch<'_> {
 
     /// About the most suffix totals that a fold holds for one of the ranges.
     pub(super) fn deepest(&self) -> usize {
-        if self.chunked.is_some() {
-            return 0;
-        }
+        if self.chunked.is_some() { 0 } else { self.deepest_unchunked() }
+    }
+
+    /// The same for a fold that does not follow the chunks of a wide row window.
+    pub(super) fn deepest_unchunked(&self) -> usize {
         self.ranges.iter().map(|range| range.split - range.start).max().unwrap_or(0) as usize
     }
 }

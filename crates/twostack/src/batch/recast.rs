@@ -3,6 +3,10 @@
 //! Each is recast as statistics of columns of plain numbers, from whose results its own is put
 //! together. So the engines need know none of these types.
 
+use std::hash::Hash;
+
+use hashbrown::HashMap;
+
 use super::request::Request;
 use crate::column::Cell;
 use crate::error::refuse;
@@ -47,6 +51,12 @@ impl<'r> Recast<'r> {
             }
             (Type::Decimal(_), "min" | "max") => {
                 let (ranks, rows) = ranked(column, |row| column.digits(row))?;
+                (vec![ranks], Way::PickRank(rows))
+            }
+            (Type::Text, "mode") => {
+                let text =
+                    |row| if let Cell::Text(text) = column.cell(row) { Some(text) } else { None };
+                let (ranks, rows) = ranked(column, text)?;
                 (vec![ranks], Way::PickRank(rows))
             }
             (Type::Decimal(_), "distinct") => {
@@ -130,19 +140,24 @@ fn floats(values: Vec<f64>) -> Result<Output> {
 }
 
 /// The rank of each row's `value` among the different ones, and a row of each rank.
-fn ranked<T: Ord>(
+fn ranked<T: Ord + Hash>(
     column: &Column<'_>,
     value: impl Fn(usize) -> Option<T>,
 ) -> Result<(Output, Vec<usize>)> {
-    let mut sorted = memory::with_capacity(column.len())?;
-    sorted.extend((0..column.len()).filter_map(|row| Some((value(row)?, row))));
-    sorted.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-    let (mut ranks, mut rows) = (memory::filled(f64::NAN, column.len())?, Vec::new());
-    for equal in sorted.chunk_by(|a, b| a.0 == b.0) {
-        equal.iter().for_each(|&(_, row)| ranks[row] = rows.len() as f64);
-        memory::reserve(&mut rows, 1)?;
-        rows.push(equal[0].1);
+    // Each row first gets the number of its value in order of appearance, so that only the different
+    // values are sorted.
+    let (mut seen, mut ranks) = (HashMap::new(), memory::filled(f64::NAN, column.len())?);
+    for (row, rank) in ranks.iter_mut().enumerate() {
+        let (Some(value), next) = (value(row), seen.len()) else { continue };
+        seen.try_reserve(1).map_err(|_| memory::exhausted::<(T, [usize; 2])>(next))?;
+        *rank = seen.entry(value).or_insert([next, row])[0] as f64;
     }
+    let mut sorted = memory::collect(seen.into_iter())?;
+    sorted.sort_unstable();
+    let mut rank_of = memory::filled(0.0, sorted.len())?;
+    sorted.iter().enumerate().for_each(|(rank, (_, [number, _]))| rank_of[*number] = rank as f64);
+    ranks.iter_mut().filter(|rank| !rank.is_nan()).for_each(|rank| *rank = rank_of[*rank as usize]);
+    let rows = memory::collect(sorted.iter().map(|(_, [_, row])| *row))?;
     Ok((floats(ranks)?, rows))
 }
 

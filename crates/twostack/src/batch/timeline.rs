@@ -172,6 +172,40 @@ impl<'a> Timeline<'a> {
         self.clock.ordinal(self.ticks[place])
     }
 
+    /// The time at a place of any series, in nanoseconds or as the number that it is.
+    #[inline(always)]
+    pub(super) fn number(&self, place: usize) -> Number {
+        let tick = self.ticks.get(place).unwrap_or_else(|| &self.ticks[place % self.ticks.len()]);
+        match self.clock.time(*tick) {
+            Time::Nanos(nanos) => Number::integer(nanos),
+            Time::Int(time) => Number::integer(time.into()),
+            Time::Float(time) => Number::float(time),
+        }
+    }
+
+    /// The same for the places from `first` on, which are of one series: each value, and its
+    /// rounding error.
+    pub(super) fn numbers(&self, first: usize, values: &mut [f64], errors: &mut [f64]) {
+        let (first, pairs) = (first % self.ticks.len(), values.iter_mut().zip(errors));
+        let fits = |unit: TimeUnit| {
+            self.extremes.iter().all(|&tick| (i128::from(tick) * unit.nanos()).abs() < 1 << 62)
+        };
+        match self.clock {
+            Clock::Instants(unit) if fits(unit) => {
+                let nanos = unit.nanos() as i64;
+                for ((value, error), tick) in pairs.zip(&self.ticks[first..]) {
+                    Number { value: *value, rounding_error: *error } =
+                        Number::of_62_bits(tick * nanos);
+                }
+            }
+            _ => {
+                for ((value, error), place) in pairs.zip(first..) {
+                    Number { value: *value, rounding_error: *error } = self.number(place);
+                }
+            }
+        }
+    }
+
     /// The first place of `group` whose ordinal is at least `limit`. A good guess is `near`.
     #[inline]
     pub(super) fn seek(&self, group: &Range<usize>, near: usize, limit: i128) -> usize {

@@ -4,11 +4,11 @@
 use std::ops::Range;
 
 use crate::simd::Scalar;
-use crate::stat::{Kernel, MOST_FIELDS, merge_chunks};
+use crate::stat::{Kernel, LARGEST_STATE, merge_chunks};
 use crate::window::{Chunk, Grid};
 
 /// The state of any kernel, padded with zeros.
-pub(crate) type Fields = [f64; MOST_FIELDS];
+pub(crate) type Fields = [f64; LARGEST_STATE];
 
 pub(crate) trait Merger {
     fn empty(&self) -> Fields;

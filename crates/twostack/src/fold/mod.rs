@@ -7,17 +7,19 @@
 mod between;
 mod chunks;
 mod edges;
+mod regression;
 mod tree;
 
 pub(crate) use between::{Between, Fields, Flat, Merger};
 pub(crate) use chunks::KernelFold;
 pub(crate) use edges::Edges;
+pub(crate) use regression::{FitSeries, Store};
 pub(crate) use tree::Tree;
 
 use crate::Aggregate;
 use crate::simd::Scalar;
-use crate::stat::{Kernel, RUN, Sample};
-use crate::window::RowRange;
+use crate::stat::{Kernel, Sample};
+use crate::window::{RUN, RowRange};
 
 /// An aggregate together with the rows that it reads.
 pub(crate) trait Series {
@@ -51,7 +53,7 @@ where
     #[inline(always)]
     fn append(&self, state: &mut Self::State, row: i64) {
         let sample = self.1(row);
-        if sample.present {
+        if sample.present || K::READS_MISSING {
             *state = self.0.append(*state, &sample);
         }
     }
@@ -59,7 +61,7 @@ where
     #[inline(always)]
     fn prepend(&self, state: &Self::State, row: i64) -> Self::State {
         let sample = self.1(row);
-        if sample.present { self.0.prepend(*state, &sample) } else { *state }
+        if sample.present || K::READS_MISSING { self.0.prepend(*state, &sample) } else { *state }
     }
 
     #[inline(always)]
@@ -226,7 +228,13 @@ fn is_due(run: i64) -> bool {
 
 /// Appends the rows from `end` up to `until` to a running total that starts at `split`.
 #[inline(always)]
-fn lengthen<S: Series>(series: &S, running: &mut S::State, split: i64, end: &mut i64, until: i64) {
+pub(crate) fn lengthen<S: Series>(
+    series: &S,
+    running: &mut S::State,
+    split: i64,
+    end: &mut i64,
+    until: i64,
+) {
     while *end < until {
         if is_due(*end - split) {
             series.settle(running);

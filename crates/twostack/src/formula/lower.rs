@@ -146,6 +146,10 @@ impl Graph {
         }
         stat.method(inputs.len())?;
         window.window.check()?;
+        stat.check_window(
+            &window.window,
+            Some(!matches!(window.window.length(), Length::Span(_))),
+        )?;
         let window = self.add_window(window);
         Ok(self.add(Node::Statistic(stat, inputs, window), place))
     }

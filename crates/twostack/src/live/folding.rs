@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::source::Source;
+use smallvec::SmallVec;
+
+use super::source::{Framing, Source};
 use crate::fold::{KernelFold, KernelSeries, Series};
 use crate::formula::cells::{Cells, MISSING};
 use crate::number::Number;
@@ -13,14 +15,16 @@ use crate::stat::{
 };
 use crate::window::{Chunk, Grid, RowRange};
 
-/// A state, padded with zeros.
-pub(super) type Fields = [f64; MOST_FIELDS];
+/// A state of any size. Most need no allocation.
+pub(super) type Fields = SmallVec<[f64; MOST_FIELDS]>;
 
 /// Windows to answer, for the rows from `row` on.
 #[derive(Clone, Copy)]
 pub(super) struct Queries<'a> {
     pub ranges: &'a [RowRange],
     pub row: i64,
+    /// The time that they are taken at, if it is not each row's own.
+    pub at: Option<i128>,
 }
 
 /// One result of a state.
@@ -49,14 +53,20 @@ pub(super) struct Cumulative {
 /// A state and its finishers, with their types erased.
 pub(super) trait Folding: Send + Sync {
     fn stacks(&self, source: Source<'_>) -> Box<dyn Stacks>;
-    fn field_count(&self) -> usize;
     fn empty(&self) -> Fields;
     /// The state of one row. A state that needs only the distances between positions counts them
     /// from its own start, so that a late row takes its place by time.
     fn unit(&self, source: Source<'_>, row: i64) -> Fields;
     /// `older` stands for `older_rows` rows, missing ones included.
     fn merge(&self, older: &Fields, older_rows: u64, newer: &Fields) -> Fields;
-    fn finish(&self, fields: &Fields, source: Source<'_>, row: i64, out: &mut [Cells]);
+    /// `window` is the current row, and the rows that `fields` stand for.
+    fn finish(
+        &self,
+        fields: &Fields,
+        source: Source<'_>,
+        window: (i64, RowRange),
+        out: &mut [Cells],
+    );
     /// Takes `total` on to the end of each query's range, and answers it if there is an `out`.
     fn accumulate(
         &self,
@@ -75,29 +85,35 @@ pub(super) trait Stacks: Send + Sync {
 }
 
 /// `chunks` is the grid of a row window that has them.
-pub(super) fn folding(pass: &Pass, targets: &[Target], chunks: Option<Grid>) -> Arc<dyn Folding> {
-    struct Erase<'a>(&'a [Target], Option<Grid>);
+pub(super) fn folding(
+    pass: &Pass,
+    targets: &[Target],
+    chunks: Option<Grid>,
+    framing: Framing,
+) -> Arc<dyn Folding> {
+    struct Erase<'a>(&'a [Target], Option<Grid>, Framing);
 
     impl Visitor for Erase<'_> {
         type Output = Arc<dyn Folding>;
 
         fn visit<K: Kernel>(self, kernel: K, finishers: &[K::Finisher]) -> Self::Output {
             let results = finishers.iter().copied().zip(self.0.iter().cloned()).collect();
-            Arc::new(Arc::new(Finishing { kernel, results, chunks: self.1 }))
+            Arc::new(Arc::new(Finishing { kernel, results, chunks: self.1, framing: self.2 }))
         }
     }
 
-    pass.visit(Erase(targets, chunks))
+    pass.visit(Erase(targets, chunks, framing))
 }
 
 struct Finishing<K: Kernel> {
     kernel: K,
     results: Vec<(K::Finisher, Target)>,
     chunks: Option<Grid>,
+    framing: Framing,
 }
 
-fn pack(state: impl AsRef<[Exact]>) -> Fields {
-    std::array::from_fn(|field| state.as_ref().get(field).map_or(0.0, |value| value.0))
+pub(super) fn pack(state: impl AsRef<[Exact]>) -> Fields {
+    state.as_ref().iter().map(|field| field.0).collect()
 }
 
 impl<K: Kernel> Finishing<K> {
@@ -123,16 +139,26 @@ impl<K: Kernel> Finishing<K> {
         )
     }
 
-    /// Appends each result of a window's state.
+    /// Appends each result of a window's state, in which a position is a row's number plus `origin`.
     #[inline(always)]
-    fn write(&self, state: K::State<Exact>, source: Source<'_>, row: i64, out: &mut [Cells]) {
+    fn write(
+        &self,
+        state: K::State<Exact>,
+        source: Source<'_>,
+        (row, range): (i64, RowRange),
+        origin: i64,
+        out: &mut [Cells],
+    ) {
         for (finisher, target) in &self.results {
-            let current = match finisher.uses_current() {
+            let mut current = match finisher.uses_current() {
                 true => source.current::<K>(row),
-                false => {
-                    Sample::new(Number::NAN, Number::NAN, (row + source.reading.first_row) as f64)
-                }
+                false => Sample::new(Number::NAN, Number::NAN, 0.0),
             };
+            if finisher.uses_frame() {
+                current.position = Exact::splat((row + origin) as f64);
+                current.frame =
+                    source.frame((row, range), origin, K::INPUTS.time.then_some(&self.framing));
+            }
             let threshold = Threshold { least: target.least, missing: MISSING };
             let value = conclude(&self.kernel, *finisher, state, &current, threshold).0;
             let cells = &mut out[target.node];
@@ -163,10 +189,6 @@ impl<K: Kernel> Folding for Arc<Finishing<K>> {
         })
     }
 
-    fn field_count(&self) -> usize {
-        self.kernel.empty::<Exact>().as_ref().len()
-    }
-
     fn empty(&self) -> Fields {
         pack(self.kernel.empty::<Exact>())
     }
@@ -187,8 +209,14 @@ impl<K: Kernel> Folding for Arc<Finishing<K>> {
         pack(merge_parts(&self.kernel, self.unpack(older), newer))
     }
 
-    fn finish(&self, fields: &Fields, source: Source<'_>, row: i64, out: &mut [Cells]) {
-        self.write(self.unpack(fields), source, row, out);
+    fn finish(
+        &self,
+        fields: &Fields,
+        source: Source<'_>,
+        window: (i64, RowRange),
+        out: &mut [Cells],
+    ) {
+        self.write(self.unpack(fields), source, window, -window.1.start, out);
     }
 
     fn accumulate(
@@ -214,7 +242,9 @@ impl<K: Kernel> Folding for Arc<Finishing<K>> {
                 total.end += 1;
             }
             if let Some(out) = &mut out {
-                self.write(series.combine(&chunks, &running), source, row, out);
+                let (state, window) =
+                    (series.combine(&chunks, &running), (row, RowRange { start: 0, ..*range }));
+                self.write(state, source, window, source.reading.first_row, out);
             }
         }
         (total.chunks, total.running) = (pack(chunks), pack(running));
@@ -237,23 +267,32 @@ impl<K: Kernel> Stacks for KernelStacks<K> {
     fn answer(
         &mut self,
         source: Source<'_>,
-        Queries { ranges, row }: Queries<'_>,
+        Queries { ranges, row, .. }: Queries<'_>,
         out: &mut [Cells],
     ) {
         let (finishing, series) = (&*self.finishing, self.finishing.series(source));
+        let origin = source.reading.first_row;
         let Some(grid) = &finishing.chunks else {
             return self.fold.fold.query_each(
                 &series,
                 ranges,
                 #[inline(always)]
-                |index, state| finishing.write(state, source, row + index as i64, out),
+                |index, state| {
+                    finishing.write(state, source, (row + index as i64, ranges[index]), origin, out)
+                },
             );
         };
         if row < std::mem::replace(&mut self.last_row, row + ranges.len() as i64 - 1) {
             self.fold.restart();
         }
         for (&range, row) in ranges.iter().zip(row..) {
-            finishing.write(self.fold.query_chunked(&series, grid, row, range), source, row, out);
+            finishing.write(
+                self.fold.query_chunked(&series, grid, row, range),
+                source,
+                (row, range),
+                origin,
+                out,
+            );
         }
     }
 }

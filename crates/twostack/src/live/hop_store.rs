@@ -131,18 +131,20 @@ impl Panes<Stat> for BuiltinPanes {
         Ok(())
     }
 
-    fn result(&mut self, times: &TimeRange) -> (bool, Result<Value>) {
+    fn result(&mut self, times: &TimeRange, end: i128) -> (bool, Result<Value>) {
         if let Some(queue) = &mut self.queue {
             let (is_full, summary) = queue.total(&Merger(self.lone.measure.clone()), times, false);
-            return (is_full, self.lone.finish(&summary));
+            let later =
+                (queue.near.end..queue.panes.held().end).map(|pane| queue.panes.get(pane).rows);
+            return (is_full, self.lone.finish(&summary, later.sum(), Some(end)));
         }
         let is_full = self.lone.rows.within(times, false, self.near).len() > 0;
         self.near = self.lone.rows.within(times, self.lone.is_prevailing(), self.near);
-        (is_full, self.lone.slide(&mut self.slider, self.near))
+        (is_full, self.lone.slide(&mut self.slider, self.near, Some(end)))
     }
 
     fn empty_result(&self) -> Value {
-        self.lone.without_rows().slide(&mut None, RowRange::default()).unwrap_or_default()
+        self.lone.without_rows().slide(&mut None, RowRange::default(), None).unwrap_or_default()
     }
 
     fn missing(&self) -> Value {
@@ -233,7 +235,7 @@ impl<A: Aggregate> Panes<A> for OwnPanes<A> {
         Ok(())
     }
 
-    fn result(&mut self, times: &TimeRange) -> (bool, Result<Option<A::Output>>) {
+    fn result(&mut self, times: &TimeRange, _: i128) -> (bool, Result<Option<A::Output>>) {
         let (is_full, state) = self.queue.total(&self.counted, times, self.prevailing);
         (is_full, Ok(self.counted.output(&state)))
     }

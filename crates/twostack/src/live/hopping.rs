@@ -312,7 +312,7 @@ impl<S: Statistic> HoppingWindow<S> {
     /// `first` is the time from which the window warms up.
     fn step(&mut self, end: i128, first: Option<i128>) -> (bool, Result<S::Output>) {
         let (range, by_rows) = (self.range(end), !self.window.needs_times());
-        let (is_full, result) = self.store.result(&range);
+        let (is_full, result) = self.store.result(&range, end);
         let is_news = is_full || self.cursor.was_full || by_rows;
         let newest = self.store.held().1.unwrap_or(end);
         let is_over = !is_full && newest < self.times.earliest(&range) && !by_rows;
@@ -369,7 +369,7 @@ impl HoppingWindow {
         let (is_news, result) = match self.cursor.next {
             Some(next) if next <= end => self.step(end, first),
             _ if self.is_warming(end, first) => (false, Ok(Value::Missing)),
-            _ if self.window.prevailing => (false, self.store.result(&self.range(end)).1),
+            _ if self.window.prevailing => (false, self.store.result(&self.range(end), end).1),
             _ => (false, Ok(self.store.empty_result())),
         };
         if self.window.needs_times() {

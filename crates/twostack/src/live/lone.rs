@@ -15,7 +15,7 @@ use crate::formula::cells::{Cells, Dictionary};
 use crate::formula::{Known, to_cell, to_value};
 use crate::stat::Stat;
 use crate::value::{Type, Value};
-use crate::window::{NanPolicy, RowRange, Window};
+use crate::window::{Length, NanPolicy, RowRange, Window};
 
 #[derive(Clone)]
 pub(super) struct Lone {
@@ -51,6 +51,7 @@ impl Lone {
         let count = columns.unwrap_or(*stat.inputs().start());
         let kind = stat.result_type(&[seen.kind])?;
         stat.method(count)?;
+        stat.check_window(window, Some(!matches!(window.length(), Length::Span(_))))?;
         let measure =
             Arc::new(Member::new(&stat, (0..count).collect(), window, 0)?.into_measure(None));
         let layout = Layout {
@@ -165,19 +166,31 @@ impl Lone {
         }
     }
 
-    /// The result of a summary, with the last row as the current one.
-    pub(super) fn finish(&mut self, summary: &Summary) -> Result<Value> {
+    /// The result of a summary, with the last row as the current one. It leaves out the `later`
+    /// newest rows, and is taken `at` a time if it has one.
+    pub(super) fn finish(
+        &mut self,
+        summary: &Summary,
+        later: u64,
+        at: Option<i128>,
+    ) -> Result<Value> {
         begin(&mut self.out[0], self.shape.kind);
-        let source = self.measure.source(&self.rows, &self.texts);
-        self.measure.finish(summary, source, self.rows.held().end - 1, &mut self.out);
+        let (source, end) =
+            (Source { at, ..self.measure.source(&self.rows, &self.texts) }, self.rows.held().end);
+        self.measure.finish(summary, source, (end - 1, end - later as i64), &mut self.out);
         self.result()
     }
 
     /// The same for some of the rows.
-    pub(super) fn slide(&mut self, slider: &mut Option<Slider>, range: RowRange) -> Result<Value> {
+    pub(super) fn slide(
+        &mut self,
+        slider: &mut Option<Slider>,
+        range: RowRange,
+        at: Option<i128>,
+    ) -> Result<Value> {
         begin(&mut self.out[0], self.shape.kind);
-        let source = self.measure.source(&self.rows, &self.texts);
-        let queries = Queries { ranges: &[range], row: self.rows.held().end - 1 };
+        let source = Source { at, ..self.measure.source(&self.rows, &self.texts) };
+        let queries = Queries { ranges: &[range], row: self.rows.held().end - 1, at };
         slider.get_or_insert_with(|| Slider::new(&self.measure, source)).answer(
             &self.measure,
             source,

@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use super::folding::{Fields, Folding, Target, folding};
 use super::motion::Motion;
-use super::source::{Reading, Source};
+use super::regression;
+use super::source::{Framing, Reading, Source};
 use crate::Aggregate;
 use crate::error::Result;
 use crate::formula::cells::{Cells, Dictionary, MISSING};
 use crate::number::Number;
 use crate::stat::order::Order;
+use crate::stat::regression::OfFit;
 use crate::stat::sketch::{Buckets, DistinctSketch, QuantileSketch};
 use crate::stat::{Method, Stat, Yields};
-use crate::window::{NanPolicy, Window};
+use crate::window::{NanPolicy, RowRange, Shape, Window};
 
 /// A statistic on its way into a [`Measure`].
 pub(super) struct Member {
@@ -20,6 +22,8 @@ pub(super) struct Member {
     method: Method,
     targets: Vec<Target>,
     orders: Vec<Order>,
+    of_fit: Vec<OfFit>,
+    framing: Framing,
 }
 
 impl Member {
@@ -47,7 +51,11 @@ impl Member {
             uses_current: method.uses_current(),
         };
         let orders = if let Method::Order(order) = &method { vec![*order] } else { Vec::new() };
-        Ok(Self { reading, method, targets: vec![target], orders })
+        let of_fit =
+            if let Method::Regression(_, result) = method { vec![result] } else { Vec::new() };
+        let times = if let Shape::Times(times) = window.shape()? { Some(times) } else { None };
+        let framing = Framing { times, ends_now: window.ends_now() };
+        Ok(Self { reading, method, targets: vec![target], orders, of_fit, framing })
     }
 
     /// Takes in a statistic of the same window if it has the same state, and says whether it has.
@@ -57,24 +65,34 @@ impl Member {
             && match (&mut self.method, &other.method) {
                 (Method::Kernel(own), Method::Kernel(other)) => own.join(other),
                 (Method::Order(own), Method::Order(other)) => is_exact(own) && is_exact(other),
+                (Method::Regression(own, _), Method::Regression(other, _)) => own == other,
                 _ => false,
             };
         if joins {
             self.targets.extend_from_slice(&other.targets);
             self.orders.extend(&other.orders);
+            self.of_fit.extend(&other.of_fit);
         }
         joins
     }
 
     pub(super) fn into_measure(self, motion: Option<&Motion>) -> Measure {
         let state = match &self.method {
-            Method::Kernel(pass) => {
-                State::Folded(folding(pass, &self.targets, motion.and_then(Motion::chunks)))
+            Method::Kernel(pass) => State::Folded(folding(
+                pass,
+                &self.targets,
+                motion.and_then(Motion::chunks),
+                self.framing,
+            )),
+            Method::Regression(fit, _) => {
+                State::Folded(regression::folding(*fit, &self.of_fit, &self.targets))
             }
+            Method::Mode => State::Commonest,
             Method::Order(_) => State::Sorted(self.orders),
             Method::Distinct(precision) => State::Counted(*precision),
         };
-        Measure { reading: self.reading, targets: self.targets, state }
+        let reads_times = matches!(&self.method, Method::Kernel(pass) if pass.inputs().time);
+        Measure { reading: self.reading, targets: self.targets, state, reads_times }
     }
 }
 
@@ -83,6 +101,7 @@ pub(super) struct Measure {
     pub reading: Reading,
     pub targets: Vec<Target>,
     pub state: State,
+    pub reads_times: bool,
 }
 
 pub(super) enum State {
@@ -91,6 +110,8 @@ pub(super) enum State {
     Sorted(Vec<Order>),
     /// A count of each value: exact, or in a sketch of the given precision.
     Counted(Option<u8>),
+    /// A count of each value, with the commonest on top.
+    Commonest,
 }
 
 /// The state of a run of rows. Only the part that its statistic uses is filled.
@@ -113,7 +134,7 @@ impl Measure {
         rows: &'a super::rows::HeldRows,
         texts: &'a Dictionary,
     ) -> Source<'a> {
-        Source { reading: &self.reading, rows, texts }
+        Source { reading: &self.reading, rows, texts, at: None }
     }
 
     fn buckets(&self) -> Option<&Buckets> {
@@ -185,21 +206,26 @@ impl Measure {
                     older.distinct.merged(&newer.distinct, precision.unwrap_or_default());
             }
             State::Sorted(_) => both.quantile = older.quantile.merged(&newer.quantile),
+            State::Commonest => {}
         }
         both
     }
 
-    /// Appends the results of a summary, for `row`.
+    /// Appends the results of a summary, for `row`. Its rows are those just before `end`.
     pub(super) fn finish(
         &self,
         summary: &Summary,
         source: Source<'_>,
-        row: i64,
+        (row, end): (i64, i64),
         out: &mut [Cells],
     ) {
         let target = &self.targets[0];
         match &self.state {
-            State::Folded(folding) => folding.finish(&summary.fields, source, row, out),
+            State::Folded(folding) => {
+                let range = RowRange::new(end - summary.rows as i64, end, end);
+                folding.finish(&summary.fields, source, (row, range), out);
+            }
+            State::Commonest => out[target.node].values.push(MISSING),
             State::Counted(precision) => {
                 let estimate = summary.distinct.estimate(precision.unwrap_or_default());
                 out[target.node].values.push(estimate as f64);
@@ -250,10 +276,11 @@ fn merge_fields(
         return (folding.merge(&older.fields, older.rows, &newer.fields), None);
     }
     // The value of `first` and `last` is their second field. Here it says which side was kept.
-    let (mut left, mut right) = (older.fields, newer.fields);
+    let (mut left, mut right) = (older.fields.clone(), newer.fields.clone());
     (left[1], right[1]) = (0.0, 1.0);
     let fields = folding.merge(&left, older.rows, &right);
-    (fields, if fields[1] == 0.0 { older } else { newer }.text.clone())
+    let text = if fields[1] == 0.0 { older } else { newer }.text.clone();
+    (fields, text)
 }
 
 /// A measure's summaries as an aggregate, for the queues.

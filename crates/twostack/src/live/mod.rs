@@ -27,6 +27,7 @@ mod measure;
 mod motion;
 mod own;
 mod queue;
+mod regression;
 mod reorder;
 mod results;
 mod row;

@@ -146,6 +146,7 @@ impl<A: Aggregate> Rules<A> {
         let windows = Vec::from_iter(motion.times().cloned());
         let forgets = is_keyed && windows.iter().any(|window| !window.prevailing);
         let timing = Timing {
+            needs_instants: false,
             windows,
             has_times,
             is_sorted: has_times,

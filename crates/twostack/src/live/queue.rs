@@ -115,11 +115,11 @@ impl Queue {
     /// The result for the rows held.
     pub fn eval(&mut self) -> Result<Value> {
         match &mut self.store {
-            Store::TwoStack(queue) => self.lone.finish(&queue.eval()),
-            Store::Daba(queue) => self.lone.finish(&queue.eval()),
+            Store::TwoStack(queue) => self.lone.finish(&queue.eval(), 0, None),
+            Store::Daba(queue) => self.lone.finish(&queue.eval(), 0, None),
             Store::Rows(oldest, slider) => {
                 let end = self.lone.rows.held().end;
-                self.lone.slide(slider, RowRange::new(*oldest, *oldest, end))
+                self.lone.slide(slider, RowRange::new(*oldest, *oldest, end), None)
             }
         }
     }

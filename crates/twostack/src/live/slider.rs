@@ -6,12 +6,13 @@ use std::sync::Arc;
 use super::folding::{Cumulative, Queries, Stacks};
 use super::measure::{Measure, Merger, State, Summary};
 use super::motion::between;
-use super::source::Source;
+use super::source::{Ordered, Source};
 use crate::OutOfOrder;
 use crate::fold::Edges;
 use crate::formula::cells::{Cells, MISSING};
 use crate::number::Number;
 use crate::stat::distinct::Distinct;
+use crate::stat::mode::Modes;
 use crate::stat::order::{CountedTree, Picker};
 use crate::window::RowRange;
 
@@ -27,7 +28,11 @@ impl Total {
     pub(super) fn new(measure: &Measure, end: i64) -> Self {
         let summary = measure.empty();
         Self {
-            fields: Cumulative { end, chunks: summary.fields, running: summary.fields },
+            fields: Cumulative {
+                end,
+                chunks: summary.fields.clone(),
+                running: summary.fields.clone(),
+            },
             summary,
         }
     }
@@ -50,7 +55,8 @@ impl Total {
             let State::Folded(folding) = &measure.state else {
                 self.fields.end = self.fields.end.max(range.end);
                 rows.for_each(|row| measure.append(&mut self.summary, source, row));
-                out.iter_mut().for_each(|out| measure.finish(&self.summary, source, row, out));
+                out.iter_mut()
+                    .for_each(|out| measure.finish(&self.summary, source, (row, range.end), out));
                 continue;
             };
             for row in rows {
@@ -59,7 +65,7 @@ impl Total {
                     measure.append(&mut self.summary, source, row);
                 }
             }
-            let one = Queries { ranges: std::slice::from_ref(range), row };
+            let one = Queries { ranges: std::slice::from_ref(range), row, ..queries };
             let has_text = self.summary.text.is_some();
             folding.accumulate(
                 &mut self.fields,
@@ -68,7 +74,9 @@ impl Total {
                 out.as_deref_mut().filter(|_| !has_text),
             );
             match &mut out {
-                Some(out) if has_text => measure.finish(&self.summary, source, row, out),
+                Some(out) if has_text => {
+                    measure.finish(&self.summary, source, (row, range.end), out)
+                }
                 Some(out) => measure.poison(self.summary.has_nan, source, row, 1, out),
                 None => {}
             }
@@ -87,6 +95,7 @@ enum Held {
     Stacks(Box<dyn Stacks>),
     Sorted(Box<(CountedTree, Vec<Picker>)>),
     Counted(Box<Distinct<Arc<[u8]>>>),
+    Commonest(Box<Modes<Ordered>>),
     /// A series' total, taken on over rows that it may yet have to give back.
     Total(Box<Total>),
     /// Every row by its time, where rows may come late.
@@ -107,6 +116,7 @@ impl Slider {
                     pickers.map(|(order, target)| Picker::new(*order, target.least as u64));
                 Held::Sorted(Box::new((CountedTree::default(), pickers.collect())))
             }
+            State::Commonest => Held::Commonest(Box::default()),
             State::Counted(precision) => Held::Counted(Box::new(Distinct::new(*precision))),
         })
     }
@@ -161,7 +171,7 @@ impl Slider {
         for (index, (&range, row)) in queries.ranges.iter().zip(queries.row..).enumerate() {
             if let Held::Tree(tree) = &self.held {
                 let summary = between(tree, source.rows, range, |row| measure.unit(source, row));
-                measure.finish(&summary, source, row, out);
+                measure.finish(&summary, source, (row, range.end), out);
                 continue;
             }
             self.slide(source, range);
@@ -182,6 +192,18 @@ impl Slider {
                 Held::Counted(counts) => {
                     out[measure.targets[0].node].values.push(counts.count() as f64)
                 }
+                Held::Commonest(modes) => {
+                    let target = &measure.targets[0];
+                    let cells = &mut out[target.node];
+                    match modes.mode(target.least as u64) {
+                        None => cells.values.push(MISSING),
+                        Some(&Ordered::Number(order)) => cells.push(Number::from_order(order)),
+                        Some(Ordered::Text(text)) => {
+                            cells.pending_texts.push((cells.values.len(), text.clone()));
+                            cells.values.push(0.0);
+                        }
+                    }
+                }
                 _ => back = queries.ranges.len() - index,
             }
             measure.poison(self.nans > 0, source, row, back, out);
@@ -199,7 +221,7 @@ impl Slider {
     fn counts_rows(&self, source: Source<'_>) -> bool {
         match self.held {
             Held::Stacks(_) => source.reading.propagates,
-            Held::Sorted(_) | Held::Counted(_) => true,
+            Held::Sorted(_) | Held::Counted(_) | Held::Commonest(_) => true,
             Held::Total(_) | Held::Tree(_) => false,
         }
     }
@@ -247,6 +269,9 @@ fn count(held: &mut Held, nans: &mut u64, source: Source<'_>, row: i64, enters: 
             if let Some(key) = source.key(row, matches!(**counts, Distinct::Sketched(_))) {
                 counts.change(key, enters);
             }
+        }
+        Held::Commonest(modes) => {
+            source.ordered(row).into_iter().for_each(|value| modes.change(value, enters))
         }
         _ => {}
     }

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use super::keys::{NO_TIME, plain_number};
 use super::rows::HeldRows;
 use crate::formula::cells::{Dictionary, is_null, text_index};
 use crate::number::Number;
 use crate::simd::Exact;
 use crate::stat::distinct::Key;
-use crate::stat::{Kernel, Sample};
+use crate::stat::{Frame, Kernel, Sample};
+use crate::window::{RowRange, TimeWindow};
 
 /// Which parts of a row a statistic reads, and how.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,8 +22,23 @@ pub(super) struct Reading {
     pub first_row: i64,
     /// Whether a NaN is a value.
     pub propagates: bool,
-    /// Whether times are plain numbers.
+    /// Whether it is in a span window, whose times are plain numbers.
     pub is_span: bool,
+}
+
+/// What the frame of a statistic's window follows from, besides its rows.
+#[derive(Clone, Debug)]
+pub(super) struct Framing {
+    pub times: Option<TimeWindow>,
+    /// See [`Window::ends_now`](crate::Window::ends_now).
+    pub ends_now: bool,
+}
+
+/// A value that is compared by its [`Number::order`], or by its bytes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Ordered {
+    Number(i128),
+    Text(Arc<[u8]>),
 }
 
 #[derive(Clone, Copy)]
@@ -29,6 +46,8 @@ pub(super) struct Source<'a> {
     pub reading: &'a Reading,
     pub rows: &'a HeldRows,
     pub texts: &'a Dictionary,
+    /// The time that windows are taken at, if it is not the current row's.
+    pub at: Option<i128>,
 }
 
 impl Source<'_> {
@@ -67,7 +86,38 @@ impl Source<'_> {
     }
 
     pub(super) fn time_of(&self, ordinal: i128) -> Number {
-        if self.reading.is_span { Number::from_order(ordinal) } else { Number::integer(ordinal) }
+        self.plain_time(ordinal).unwrap_or_else(|| Number::integer(ordinal))
+    }
+
+    /// The time of an ordinal, if it is a plain number.
+    fn plain_time(&self, ordinal: i128) -> Option<Number> {
+        if self.reading.is_span { Some(Number::from_order(ordinal)) } else { plain_number(ordinal) }
+    }
+
+    /// The frame of the window of `row`, which holds `range`. A position is a row's number plus
+    /// `origin`. Without `framing`, the frame has no times.
+    pub(super) fn frame(
+        &self,
+        (row, range): (i64, RowRange),
+        origin: i64,
+        framing: Option<&Framing>,
+    ) -> Frame<Exact> {
+        let frame = Frame::of_rows(
+            range.start + origin..range.end + origin,
+            origin - self.reading.first_row,
+        );
+        let Some(framing) = framing.filter(|_| range.start < range.end) else { return frame };
+        let now = self.at.filter(|&time| time != NO_TIME);
+        let now = now.unwrap_or_else(|| self.rows.time(row.min(self.rows.held().end - 1)));
+        let (start, end) = match framing {
+            Framing { times: Some(times), .. } => {
+                let [start, end] = times.edges(now);
+                (Some(start), end)
+            }
+            Framing { ends_now: true, .. } => (None, self.time_of(now)),
+            _ => (None, self.time(range.end - 1)),
+        };
+        frame.between(start, end, self.plain_time(now).is_none())
     }
 
     #[inline(always)]
@@ -99,6 +149,13 @@ impl Source<'_> {
 
     pub(super) fn text(&self, row: i64) -> Option<&Arc<[u8]>> {
         self.texts.get(self.cell(row, 0).value)
+    }
+
+    /// The value of a row as `mode` orders it.
+    pub(super) fn ordered(&self, row: i64) -> Option<Ordered> {
+        let number = self.number(row, 0);
+        let number = (!number.value.is_nan()).then(|| Ordered::Number(number.canonical().order()));
+        self.text(row).cloned().map(Ordered::Text).or(number)
     }
 
     /// The value of a row as the distinct counts see it. Only a sketch needs a text's own `bytes`.

@@ -79,8 +79,8 @@ pub trait Panes<S: Statistic>: Clone {
     fn admit(&self, row: Row<S::Value<'_>>) -> Result<Self::Entry>;
     /// Adds the row of the given number. `pane` is the last time that its pane can hold.
     fn add(&mut self, entry: Self::Entry, row: i64, time: i128, pane: i128) -> Result<()>;
-    /// Whether there are rows within `times`, and their result.
-    fn result(&mut self, times: &TimeRange) -> (bool, Result<S::Output>);
+    /// Whether there are rows within `times`, which the window at `end` holds, and their result.
+    fn result(&mut self, times: &TimeRange, end: i128) -> (bool, Result<S::Output>);
     fn empty_result(&self) -> S::Output;
     fn missing(&self) -> S::Output;
 

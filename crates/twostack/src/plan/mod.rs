@@ -176,10 +176,10 @@ impl Features {
         self.graph.windows().is_ok_and(|windows| windows.iter().any(looks_ahead))
     }
 
-    /// Whether a statistic gives the position of a row, which depends on all the rows before it.
+    /// Whether a statistic gives the position of a row or a value at row 0, which depend on all the
+    /// rows before its window.
     pub fn uses_positions(&self) -> bool {
-        let is_position =
-            |node: &Node| matches!(node, Node::Statistic(stat, ..) if stat.gives_position());
+        let is_position = |node: &Node| matches!(node, Node::Statistic(stat, inputs, _) if stat.gives_position() || stat.counts_from_start(inputs.len()));
         self.graph.nodes.iter().any(is_position)
     }
 

@@ -106,6 +106,17 @@ pub(crate) unsafe trait Lane:
         floats.0.map(|float| float as f32)
     }
 
+    /// The power of two whose biased exponent is the lowest twelve bits of the value.
+    #[inline(always)]
+    fn low_bits_as_exponent(self) -> Self {
+        let mut floats = F64x8::default();
+        self.store(&mut floats, 0);
+        for float in &mut floats.0[..Self::WIDTH] {
+            *float = f64::from_bits(float.to_bits() << 52);
+        }
+        Self::load(&floats, 0)
+    }
+
     /// The square whose lanes are the first `WIDTH` values of each slice.
     #[inline(always)]
     fn gather(lanes: [&[f64]; LANES]) -> Square<Self> {

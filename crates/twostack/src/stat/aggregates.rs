@@ -32,7 +32,7 @@ use std::marker::PhantomData;
 use super::comoments::{Comoments, OfComoments};
 use super::drawdown::Drawdown;
 use super::edge::Edge;
-use super::extremes::{GREATEST, LEAST, Position};
+use super::extremes::{ABSOLUTE, GREATEST, LEAST, Position};
 use super::kernel::{Finisher, Kernel, Only, Sample, merge_parts};
 use super::moments::{Moments, OfMoments};
 pub use super::sketch::{ApproxDistinct, ApproxQuantile, Item};
@@ -205,9 +205,9 @@ aggregates! {
     /// The greatest value, with -0 less than +0.
     Max: GREATEST, Only, 2, f64: single, Option<f64>: optional;
     /// Of `(position, value)` pairs, the position of the earliest least value.
-    ArgMin: Position(LEAST), Only, 3, (u64, f64): placed, Option<u64>: position;
+    ArgMin: Position(LEAST, ABSOLUTE), ABSOLUTE, 3, (u64, f64): placed, Option<u64>: position;
     /// Of `(position, value)` pairs, the position of the earliest greatest value.
-    ArgMax: Position(GREATEST), Only, 3, (u64, f64): placed, Option<u64>: position;
+    ArgMax: Position(GREATEST, ABSOLUTE), ABSOLUTE, 3, (u64, f64): placed, Option<u64>: position;
     /// The oldest value.
     First: Edge::First, Only, 2, f64: single, Option<f64>: optional;
     /// The newest value.

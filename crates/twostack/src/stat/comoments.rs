@@ -1,4 +1,4 @@
-//! Covariance, correlation and slope, from sums of products of deviations from two pivots.
+//! Covariance, correlation and the least-squares line, from sums of products of deviations from two pivots.
 
 use super::kernel::{Finisher, Inputs, Kernel, Sample, Visitor, commutative, power_of_two};
 use super::pivot::{Pivot, per_spread, scatter};
@@ -12,6 +12,16 @@ pub(crate) enum OfComoments {
     /// The slope of x on y.
     Slope,
     Correlation,
+    /// The line's R squared.
+    Determination,
+    /// The line's value where y is 0. With `trend`, y is the row's number.
+    Intercept {
+        trend: bool,
+    },
+    /// The current row's distance above the line.
+    Residual {
+        trend: bool,
+    },
 }
 
 impl OfComoments {
@@ -20,7 +30,7 @@ impl OfComoments {
         match self {
             Self::Covariance { .. } => 6,
             Self::Slope => 7,
-            Self::Correlation => 8,
+            _ => 8,
         }
     }
 }
@@ -29,8 +39,18 @@ impl Finisher for OfComoments {
     fn fewest(self) -> u64 {
         match self {
             Self::Covariance { ddof } => u64::from(ddof) + 1,
-            Self::Slope | Self::Correlation => 2,
+            _ => 2,
         }
+    }
+
+    #[inline(always)]
+    fn uses_current(self) -> bool {
+        matches!(self, Self::Residual { .. })
+    }
+
+    #[inline(always)]
+    fn uses_frame(self) -> bool {
+        matches!(self, Self::Intercept { trend: true } | Self::Residual { trend: true })
     }
 }
 
@@ -106,9 +126,11 @@ impl<const N: usize, const TREND: bool> Comoments<N, TREND> {
 impl<const N: usize, const TREND: bool> Kernel for Comoments<N, TREND> {
     type State<V: Lane> = [V; 10];
     type Finisher = OfComoments;
-    const INPUTS: Inputs = if TREND { Inputs::POSITIONED } else { Inputs::TWO_COLUMNS };
+    const INPUTS: Inputs =
+        Inputs { current: N == 8, ..if TREND { Inputs::POSITIONED } else { Inputs::TWO_COLUMNS } };
     const FLOAT_FIELDS: usize = N;
     const PIVOTS: usize = 2;
+    const SWEPT: bool = !TREND || N < 8;
 
     commutative!();
 
@@ -141,20 +163,36 @@ impl<const N: usize, const TREND: bool> Kernel for Comoments<N, TREND> {
     }
 
     #[inline(always)]
-    fn finish<V: Lane>(&self, finisher: OfComoments, state: [V; 10], _: &Sample<V>) -> V {
-        let Sums { n, x, y, xx, yy, xy, .. } = Sums::unpack(state);
+    fn finish<V: Lane>(&self, finisher: OfComoments, state: [V; 10], current: &Sample<V>) -> V {
+        let Sums { n, x_pivot, y_pivot, x, y, xx, yy, xy } = Sums::unpack(state);
         let cross = n * xy - x * y;
         // The last term is zero, or NaN after an infinity.
         let cross = if V::UNMASKED { cross } else { cross + (x + y) * V::zero() };
         match finisher {
             OfComoments::Covariance { ddof } => cross / (n * (n - V::splat(ddof.into()))),
             OfComoments::Slope if N >= 7 => per_spread(cross, scatter(n, y, yy)),
-            OfComoments::Correlation if N >= 8 => {
-                correlation(cross, scatter(n, x, xx), scatter(n, y, yy))
+            OfComoments::Correlation | OfComoments::Determination if N >= 8 => {
+                let r = correlation(cross, scatter(n, x, xx), scatter(n, y, yy));
+                // A product of NaNs may have either sign.
+                if finisher == OfComoments::Correlation { r } else { (r * r).abs() }
             }
-            OfComoments::Slope | OfComoments::Correlation => {
-                unreachable!("the state has too few fields")
+            OfComoments::Intercept { .. } | OfComoments::Residual { .. } if N >= 8 => {
+                // Both are a point's distance above the line: the current row's, or the origin's.
+                let (zero, is_origin) = (V::zero(), !finisher.uses_current());
+                let point = match (is_origin, TREND) {
+                    (true, true) => [Pivot(zero, zero), Pivot(current.frame.zero, zero)],
+                    (true, false) => [Pivot(zero, zero); 2],
+                    (_, true) => [Pivot(current.x, current.x_error), Pivot(current.position, zero)],
+                    (_, false) => {
+                        [Pivot(current.x, current.x_error), Pivot(current.y, current.y_error)]
+                    }
+                };
+                let (dx, dy) = (point[0].from(x_pivot) - x / n, point[1].from(y_pivot) - y / n);
+                let rise = per_spread(cross, scatter(n, y, yy)) * dy;
+                let distance = if is_origin { rise - dx } else { dx - rise };
+                V::select(distance.is_number(), distance, V::splat(f64::NAN))
             }
+            _ => unreachable!("the state has too few fields"),
         }
     }
 
@@ -171,10 +209,9 @@ impl<const N: usize, const TREND: bool> Kernel for Comoments<N, TREND> {
     }
 
     fn visit_smallest<W: Visitor>(self, finishers: &[OfComoments], visitor: W) -> W::Output {
-        if const { TREND } {
-            return visitor.visit(self, finishers);
-        }
         match finishers.iter().map(|finisher| finisher.fields()).max() {
+            Some(8) if TREND => visitor.visit(Comoments::<8, true>, finishers),
+            _ if TREND => visitor.visit(Comoments::<7, true>, finishers),
             Some(8) => visitor.visit(Comoments::<8>, finishers),
             Some(7) => visitor.visit(Comoments::<7>, finishers),
             _ => visitor.visit(Comoments::<6>, finishers),
@@ -190,7 +227,7 @@ impl<const N: usize, const TREND: bool> Kernel for Comoments<N, TREND> {
 /// `cross / sqrt(x * y)` within -1 and 1, even where the product of the scatters `x` and `y` would
 /// overflow or underflow.
 #[inline(always)]
-fn correlation<V: Lane>(cross: V, x: V, y: V) -> V {
+pub(super) fn correlation<V: Lane>(cross: V, x: V, y: V) -> V {
     let (product, limit) = (x * y, power_of_two(1000));
     let in_range = V::and(V::splat(1.0 / limit).lt(product), product.lt(V::splat(limit)));
     let mut r = cross / product.sqrt();

@@ -3,11 +3,15 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use super::ewm::ADJUST;
+use super::extremes::RELATIVE;
 use super::method::{Method, Yields};
 use super::options::{AnyOption, Settings, StatOption};
+use super::regression::{OfFit, RESULT};
 use crate::Result;
 use crate::error::refuse;
 use crate::value::Type;
+use crate::window::{Length, Window};
 
 /// A statistic's line in the catalogue.
 pub(super) struct Entry {
@@ -53,12 +57,49 @@ impl Stat {
 
     /// Whether it takes text as well as numbers.
     pub fn accepts_text(&self) -> bool {
-        self.entry.yields == Yields::Count
+        self.is_count() || self.name() == "mode"
     }
 
     /// Whether its result is the position of a row in the input, as that of `argmax` is.
     pub fn gives_position(&self) -> bool {
         self.yields() == Yields::Position
+    }
+
+    /// Fails as a use of it on so many columns would, if it does not take them, or if its options
+    /// do not go together.
+    pub fn check(&self, columns: usize) -> Result<()> {
+        self.method(columns).map(drop)
+    }
+
+    /// Whether it reads the rows' times, whatever its window.
+    pub fn needs_times(&self) -> bool {
+        matches!(self.method(*self.inputs().start()), Ok(Method::Kernel(pass)) if pass.inputs().time)
+    }
+
+    /// For a statistic with several results, the name of each and a statistic that gives it.
+    /// Computed together, those share their work. `others` names the columns after the first.
+    ///
+    /// ```
+    /// use twostack::Stat;
+    ///
+    /// let results = Stat::ols().expand(&["price", "season"]).unwrap_or_default();
+    /// let names = Vec::from_iter(results.iter().map(|(name, _)| name));
+    /// assert_eq!(names, ["price", "season", "intercept", "r2", "residual"]);
+    /// assert_eq!(Stat::mean().expand(&["price"]), None);
+    /// ```
+    pub fn expand(&self, others: &[impl AsRef<str>]) -> Option<Vec<(String, Self)>> {
+        if RESULT.get(&self.settings).ok()?.is_some() {
+            return None;
+        }
+        let coefficients = others.iter().enumerate();
+        let coefficients =
+            coefficients.map(|(index, name)| (name.as_ref().to_owned(), OfFit::Coefficient(index)));
+        let results =
+            coefficients.chain(OfFit::SUMMARIES.map(|result| (result.to_string(), result)));
+        self.option(RESULT.name).ok()?;
+        results
+            .map(|(name, result)| Some((name, self.clone().with(&RESULT, Some(result)).ok()?)))
+            .collect()
     }
 
     /// Sets an option from text, such as `ddof` to `"0"`. The error for an unknown option names
@@ -101,6 +142,13 @@ impl Stat {
             2 => "two".to_owned(),
             _ => columns.to_string(),
         };
+        if !takes.contains(&columns) && takes.clone().count() > 2 {
+            let (most, given) = (takes.end() - 1, columns.saturating_sub(1));
+            refuse!(
+                Value,
+                "{name} takes a column and 1 to {most} regressors, but {given} were given"
+            );
+        }
         if !takes.contains(&columns) {
             let nearest = columns.clamp(*takes.start(), *takes.end());
             refuse!(
@@ -128,26 +176,64 @@ impl Stat {
             (Some(Type::Duration(_)), Yields::Float) => {
                 Some(Type::Duration(crate::value::TimeUnit::Nanoseconds))
             }
+            (Some(Type::Decimal(_)), _) if self.name() == "mode" => Some(Type::Float),
             (None, Yields::Same | Yields::Total | Yields::Float) => None,
             (input, yields) => Some(yields.result(input.unwrap_or(Type::Float))),
         })
     }
 
-    /// Whether it reads the time of each row, whatever its window.
-    pub(crate) fn needs_times(&self) -> bool {
-        let reads_time = |method| matches!(method, Method::Kernel(pass) if pass.inputs().time);
-        self.method(*self.inputs().start()).is_ok_and(reads_time)
+    /// Whether its result on so many columns depends on how many rows came before its window.
+    pub(crate) fn counts_from_start(&self, columns: usize) -> bool {
+        self.name() == "intercept" && columns == 1
+    }
+
+    /// Whether it needs times that are instants, and not plain numbers.
+    pub(crate) fn needs_instants(&self) -> bool {
+        self.check_window(&Window::expanding(), Some(false)).is_err()
     }
 
     pub(crate) fn yields(&self) -> Yields {
-        self.entry.yields
+        match self.entry.yields {
+            Yields::Position if RELATIVE.get(&self.settings).is_ok_and(|relative| relative) => {
+                Yields::Rows
+            }
+            yields => yields,
+        }
+    }
+
+    /// Fails unless it can be computed in `window`, given whether the rows' times are `instants` or
+    /// plain numbers, or are not there.
+    pub(crate) fn check_window(&self, window: &Window, instants: Option<bool>) -> Result<()> {
+        let decays = self.option(ADJUST.name).is_ok();
+        if decays && !ADJUST.get(&self.settings)? && window.length() != Length::All {
+            refuse!(
+                Value,
+                "adjust=false needs all rows so far, but the window is {}; leave out one or the other",
+                window.extent
+            );
+        }
+        match (instants, decays) {
+            (Some(true), _) | (Some(false), false) => Ok(()),
+            _ if !self.needs_times() => Ok(()),
+            (None, false) => {
+                refuse!(Value, "{} needs times; give the time of each row", self.name())
+            }
+            (None, true) => refuse!(
+                Value,
+                "halflife is a duration, which needs times; give the time of each row, or a halflife in rows"
+            ),
+            (Some(false), true) => refuse!(
+                Type,
+                "halflife is a duration, but the times are plain numbers; give dates or timestamps, or a halflife in rows"
+            ),
+        }
     }
 
     /// Fails unless it takes a column of the given type.
     pub(crate) fn check_input(&self, input: Type) -> Result<()> {
         let others: &[&str] = match input {
-            _ if self.accepts_text() => return Ok(()),
-            Type::Text => &["first", "last"],
+            _ if self.is_count() => return Ok(()),
+            Type::Text => &["first", "last", "mode"],
             Type::Instant(_) => &["min", "max", "first", "last"],
             Type::Duration(_) => &["sum", "mean", "min", "max", "first", "last"],
             _ => return Ok(()),

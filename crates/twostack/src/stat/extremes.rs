@@ -1,6 +1,7 @@
 //! The least and the greatest value, and where they are.
 
-use super::kernel::{Inputs, Kernel, Only, Sample};
+use super::kernel::{Finisher, Inputs, Kernel, Only, Sample};
+use super::options::{StatOption, truth};
 use crate::simd::Lane;
 
 /// The maximum, or the minimum. State: count, the extreme, its rounding error.
@@ -75,13 +76,34 @@ impl<const MAX: bool> Kernel for Extreme<MAX> {
     }
 }
 
+/// Whether a position is counted in rows back from the current one.
+pub(super) const RELATIVE: StatOption<bool> = truth!("relative", false);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct OfPosition {
+    pub relative: bool,
+}
+
+pub(super) const ABSOLUTE: OfPosition = OfPosition { relative: false };
+
+impl Finisher for OfPosition {
+    fn fewest(self) -> u64 {
+        1
+    }
+
+    #[inline(always)]
+    fn uses_frame(self) -> bool {
+        self.relative
+    }
+}
+
 /// Where an extreme first occurs. State: count, the extreme, its position, its rounding error.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Position<const MAX: bool>(pub Extreme<MAX>);
+pub(crate) struct Position<const MAX: bool>(pub Extreme<MAX>, pub OfPosition);
 
 impl<const MAX: bool> Kernel for Position<MAX> {
     type State<V: Lane> = [V; 4];
-    type Finisher = Only<1>;
+    type Finisher = OfPosition;
     const INPUTS: Inputs = Inputs::POSITIONED;
     const FLOAT_FIELDS: usize = 3;
     const GIVES_NAN: bool = false;
@@ -112,7 +134,12 @@ impl<const MAX: bool> Kernel for Position<MAX> {
     }
 
     #[inline(always)]
-    fn finish<V: Lane>(&self, _: Only<1>, state: [V; 4], _: &Sample<V>) -> V {
-        state[2]
+    fn finish<V: Lane>(&self, _: OfPosition, state: [V; 4], current: &Sample<V>) -> V {
+        if !V::UNMASKED && self.1.relative { current.position - state[2] } else { state[2] }
+    }
+
+    #[inline(always)]
+    fn origin_field(&self) -> Option<usize> {
+        self.1.relative.then_some(2)
     }
 }

@@ -5,17 +5,14 @@
 
 use std::fmt::Debug;
 
+use super::frame::{Frame, Instant};
 use crate::number::Number;
 use crate::simd::{F64x8, Lane, Scalar};
 
-/// The most fields that a state has.
+/// The most fields that a [swept](Kernel::SWEPT) state has.
 pub(crate) const MOST_FIELDS: usize = 10;
-
-/// How many values a run adds up before it is [settled](Kernel::settle).
-///
-/// The worst case for the moments is a run that starts with a spike. Its relative error grows with
-/// the square of the run's length, and is under 4e-10 at this one. Changing it changes last bits.
-pub(crate) const RUN: i64 = 1024;
+/// The most that any state has.
+pub(crate) const LARGEST_STATE: usize = 19;
 
 /// What a state reads of each row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,9 +43,9 @@ pub(crate) struct Sample<V: Lane> {
     pub y: V,
     pub y_error: V,
     pub position: V,
-    /// The row's time in ticks, with its rounding error.
-    #[allow(dead_code, reason = "no state reads the time yet")]
-    pub time: [V; 2],
+    pub time: Instant<V>,
+    /// For the row that a result is for, its window, if the finisher [uses that](Finisher::uses_frame).
+    pub frame: Frame<V>,
 }
 
 impl<V: Lane> Sample<V> {
@@ -67,8 +64,8 @@ impl<V: Lane> Sample<V> {
             1 => x.is_number(),
             _ => V::and(x.is_number(), y.is_number()),
         };
-        let zero = V::zero();
-        Self { present, x, x_error: zero, y, y_error: zero, position, time: [zero; 2] }
+        let (zero, frame) = (V::zero(), Frame::unread());
+        Self { present, x, x_error: zero, y, y_error: zero, position, time: [zero; 2], frame }
     }
 
     /// What the row adds to a count.
@@ -103,12 +100,12 @@ impl<const EXACT: bool> Sample<Scalar<EXACT>> {
             y_error: error(y),
             position: Scalar(position),
             time: [Scalar(0.0); 2],
+            frame: Frame::unread(),
         }
     }
 
-    /// The same row with a time, in ticks.
+    /// The same row with a time, in nanoseconds or in the unit of a span.
     #[inline(always)]
-    #[allow(dead_code, reason = "no state reads the time yet")]
     pub(crate) fn at_time(self, time: Number) -> Self {
         Self { time: [Scalar(time.value), Scalar(time.rounding_error)], ..self }
     }
@@ -122,6 +119,12 @@ pub(crate) trait Finisher: Copy + Debug + PartialEq + Send + Sync + 'static {
     /// Whether the result is about the current row, and so is missing when that row is.
     #[inline(always)]
     fn uses_current(self) -> bool {
+        false
+    }
+
+    /// Whether the result depends on the window's [`Frame`], or on the current row's position.
+    #[inline(always)]
+    fn uses_frame(self) -> bool {
         false
     }
 }
@@ -169,6 +172,16 @@ pub(crate) trait Kernel: Copy + Debug + PartialEq + Send + Sync + 'static {
     const FUSED: bool = true;
     /// Whether it has such loops for a finisher that uses the current row too.
     const FUSES_CURRENT: bool = false;
+    /// Whether it has vector loops, each of which adds seconds to a build.
+    const SWEPT: bool = true;
+    /// Whether its finishers read nothing of a frame but the first position, which the sweep knows.
+    /// On unmasked lanes they may not read even that.
+    const READS_FIRST: bool = false;
+    /// Whether it has vector loops of its own for all rows so far. It then reads one column, and
+    /// is given no empty state on unmasked lanes.
+    const SCANNED: bool = false;
+    /// Whether a missing sample may change a state after all. Such a kernel is never swept.
+    const READS_MISSING: bool = false;
 
     fn empty<V: Lane>(&self) -> Self::State<V>;
     fn unit<V: Lane>(&self, sample: &Sample<V>) -> Self::State<V>;
@@ -341,6 +354,7 @@ pub(crate) fn merge_chunks<K: Kernel, const EXACT: bool>(
     newer: K::State<Scalar<EXACT>>,
 ) -> K::State<Scalar<EXACT>> {
     match (older.as_ref()[0].is_zero(), newer.as_ref()[0].is_zero()) {
+        _ if K::READS_MISSING => kernel.settle(kernel.combine(older, newer)),
         (_, true) => older,
         (true, _) => newer,
         _ => kernel.settle(kernel.combine(older, newer)),
@@ -356,8 +370,42 @@ pub(crate) fn merge_parts<K: Kernel, const EXACT: bool>(
     newer: K::State<Scalar<EXACT>>,
 ) -> K::State<Scalar<EXACT>> {
     let merged = kernel.combine(older, newer);
-    let runs = |state: K::State<Scalar<EXACT>>| state.as_ref()[0].0 as i64 / 256;
-    if runs(merged) == runs(older) { merged } else { kernel.settle(merged) }
+    let is_due = is_due_to_settle(older.as_ref()[0].0, merged.as_ref()[0].0);
+    if is_due { kernel.settle(merged) } else { merged }
+}
+
+/// Whether [`merge_parts`] settles a state whose count has gone from `before` to `after`.
+#[inline(always)]
+pub(crate) fn is_due_to_settle(before: f64, after: f64) -> bool {
+    before as i64 / 256 != after as i64 / 256
+}
+
+/// The state `yes` in the lanes where `mask` holds, and `no` in the others.
+#[inline(always)]
+pub(super) fn select_state<V: Lane, const N: usize>(
+    mask: V::Mask,
+    yes: [V; N],
+    no: [V; N],
+) -> [V; N] {
+    let mut state = no;
+    for (field, yes) in state.iter_mut().zip(yes) {
+        *field = V::select(mask, yes, *field);
+    }
+    state
+}
+
+/// `both`, which combines two states, unless one of them has no values: then the other. On
+/// unmasked lanes, both must have values.
+#[inline(always)]
+pub(super) fn unless_empty<V: Lane, const N: usize>(
+    older: [V; N],
+    newer: [V; N],
+    both: [V; N],
+) -> [V; N] {
+    if V::UNMASKED {
+        return both;
+    }
+    select_state(newer[0].is_zero(), older, select_state(older[0].is_zero(), newer, both))
 }
 
 /// A square root that is a result. LLVM takes a NaN put in place of a bare root's for the root's

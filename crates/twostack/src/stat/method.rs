@@ -2,6 +2,7 @@
 
 use super::order::Order;
 use super::pass::Pass;
+use super::regression::{Fit, OfFit};
 use crate::value::Type;
 
 #[derive(Clone)]
@@ -12,6 +13,10 @@ pub(crate) enum Method {
     Order(Order),
     /// By counting each value: exactly, or in a HyperLogLog of the given precision.
     Distinct(Option<u8>),
+    /// By counting each value, and keeping the commonest on top.
+    Mode,
+    /// By merging the states of a regression, whose size depends on its columns.
+    Regression(Fit, OfFit),
 }
 
 impl Method {
@@ -19,8 +24,9 @@ impl Method {
     pub(crate) fn uses_current(&self) -> bool {
         match self {
             Self::Kernel(pass) => pass.uses_current(),
-            Self::Order(order) => matches!(order, Order::Rank),
-            Self::Distinct(_) => false,
+            Self::Order(order) => matches!(order, Order::Rank(_)),
+            Self::Regression(_, result) => *result == OfFit::Residual,
+            Self::Distinct(_) | Self::Mode => false,
         }
     }
 
@@ -29,7 +35,8 @@ impl Method {
         match self {
             _ if yields == Yields::Count => 0,
             Self::Kernel(pass) => pass.fewest().max(min_periods),
-            Self::Order(_) | Self::Distinct(_) => min_periods.max(1),
+            Self::Regression(fit, _) => fit.fewest().max(min_periods),
+            Self::Order(_) | Self::Distinct(_) | Self::Mode => min_periods.max(1),
         }
     }
 }
@@ -45,6 +52,8 @@ pub(crate) enum Yields {
     /// An integer that is never missing. These statistics take text too.
     Count,
     Position,
+    /// A number of rows.
+    Rows,
     Bool,
 }
 
@@ -52,7 +61,7 @@ impl Yields {
     #[inline]
     pub(crate) fn result(self, input: Type) -> Type {
         match (self, input) {
-            (Self::Count | Self::Position, _) | (Self::Total, Type::Bool) => Type::Int,
+            (Self::Count | Self::Position | Self::Rows, _) | (Self::Total, Type::Bool) => Type::Int,
             (Self::Bool, _) => Type::Bool,
             (Self::Same | Self::Total, _) | (Self::Float, Type::Float32) => input,
             (Self::Float, _) => Type::Float,

@@ -33,6 +33,10 @@ pub(crate) enum OfMoments {
     Deviation {
         ddof: u32,
     },
+    /// The standard error of the mean.
+    Error {
+        ddof: u32,
+    },
     /// The current row's distance from the mean, in standard deviations.
     Score {
         ddof: u32,
@@ -49,7 +53,10 @@ impl OfMoments {
     /// The highest power that it reads.
     fn power(self) -> usize {
         match self {
-            Self::Variance { .. } | Self::Deviation { .. } | Self::Score { .. } => 2,
+            Self::Variance { .. }
+            | Self::Deviation { .. }
+            | Self::Error { .. }
+            | Self::Score { .. } => 2,
             Self::Skewness { .. } => 3,
             Self::Kurtosis { .. } => 4,
         }
@@ -59,9 +66,10 @@ impl OfMoments {
 impl Finisher for OfMoments {
     fn fewest(self) -> u64 {
         match self {
-            Self::Variance { ddof } | Self::Deviation { ddof } | Self::Score { ddof } => {
-                u64::from(ddof) + 1
-            }
+            Self::Variance { ddof }
+            | Self::Deviation { ddof }
+            | Self::Error { ddof }
+            | Self::Score { ddof } => u64::from(ddof) + 1,
             Self::Skewness { .. } | Self::Kurtosis { .. } => self.power() as u64,
         }
     }
@@ -162,6 +170,7 @@ impl<const N: usize> Kernel for Moments<N> {
         match finisher {
             OfMoments::Variance { ddof } => variance(sums, ddof),
             OfMoments::Deviation { ddof } => root(variance(sums, ddof)),
+            OfMoments::Error { ddof } => root(variance(sums, ddof) / sums[0]),
             OfMoments::Score { ddof } => Self::score(state, root(variance(sums, ddof)), current),
             OfMoments::Skewness { bias } if Self::POWERS >= 3 => skewness(sums, bias),
             OfMoments::Kurtosis { bias } if Self::POWERS >= 4 => kurtosis(sums, bias),

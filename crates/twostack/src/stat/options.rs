@@ -12,7 +12,7 @@ pub(crate) struct StatOption<T> {
     pub default: T,
     /// Reads and checks a value.
     pub read: fn(&str) -> Result<T>,
-    /// Writes a value in a form that `read` takes, unless it stands for no value.
+    /// Writes a value in a form that `read` takes, unless it stands for no value or goes without saying.
     pub write: fn(T) -> Option<String>,
 }
 
@@ -69,3 +69,17 @@ pub(super) fn parse<T: FromStr>(option: &str, value: &str, wanted: &str) -> Resu
 pub(super) fn text<T: Display>(value: T) -> Option<String> {
     Some(value.to_string())
 }
+
+/// An option that is true or false, and is written only when it is not the default.
+macro_rules! truth {
+    ($name:literal, $default:literal) => {
+        StatOption {
+            name: $name,
+            default: $default,
+            read: |value| $crate::stat::options::parse($name, value, "true or false"),
+            write: |value| (value != $default).then(|| value.to_string()),
+        }
+    };
+}
+
+pub(super) use truth;

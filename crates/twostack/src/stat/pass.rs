@@ -1,15 +1,20 @@
 //! The list of all states, so that an engine can compile its loops for each.
 
 use super::comoments::Comoments;
+use super::counter::Counter;
 use super::drawdown::Drawdown;
 use super::edge::Edge;
+use super::ewm::{ByRows, ByTime, Recursive};
 use super::extremes::{Extreme, Position};
 use super::kernel::{Finisher, Inputs, Kernel, Visitor};
 use super::moments::Moments;
 use super::product::Product;
+use super::runs::Runs;
 use super::sums::Total;
 use super::tally::Tally;
+use super::time_weighted::TimeWeighted;
 use super::weighted::Weighted;
+use super::wma::Ramp;
 
 /// A state that is in the list at the end of this file.
 pub(super) trait Listed: Kernel {
@@ -63,6 +68,13 @@ macro_rules! states {
                 }
             }
 
+            /// Whether any of its results reads the window's frame.
+            pub(crate) fn uses_frame(&self) -> bool {
+                match self {
+                    $(Self::$name(_, all) => all.iter().any(|one| one.uses_frame()),)+
+                }
+            }
+
             /// Whether any of its results is about the current row.
             pub(crate) fn uses_current(&self) -> bool {
                 match self {
@@ -71,6 +83,23 @@ macro_rules! states {
             }
         }
     };
+}
+
+impl Pass {
+    /// Whether the vector loops for row windows can compute all its results.
+    pub(crate) fn is_swept(&self) -> bool {
+        struct IsSwept;
+
+        impl Visitor for IsSwept {
+            type Output = bool;
+
+            fn visit<K: Kernel>(self, _: K, finishers: &[K::Finisher]) -> bool {
+                K::SWEPT && (K::READS_FIRST || !finishers.iter().any(|one| one.uses_frame()))
+            }
+        }
+
+        self.visit(IsSwept)
+    }
 }
 
 states! {
@@ -86,6 +115,20 @@ states! {
     Edge: Edge,
     Moments: Moments,
     Comoments: Comoments,
-    Trend: Comoments<7, true>,
+    Trend: Comoments<8, true>,
     Drawdown: Drawdown,
+    Runs: Runs,
+    Increase: Counter<7>,
+    Rate: Counter<11>,
+    Ramp: Ramp,
+    TimeWeighted: TimeWeighted,
+    MeanByRows: ByRows<6>,
+    VarianceByRows: ByRows<10>,
+    PairByRows: ByRows<15>,
+    RecursiveMean: Recursive<10>,
+    RecursiveVariance: Recursive<14>,
+    RecursivePair: Recursive<19>,
+    MeanByTime: ByTime<9>,
+    VarianceByTime: ByTime<13>,
+    PairByTime: ByTime<18>,
 }

@@ -13,7 +13,7 @@ pub(super) struct Pivot<V>(pub V, pub V);
 
 impl<V: Lane> Pivot<V> {
     #[inline(always)]
-    fn select(mask: V::Mask, yes: Self, no: Self) -> Self {
+    pub(super) fn select(mask: V::Mask, yes: Self, no: Self) -> Self {
         Self(
             V::select(mask, yes.0, no.0),
             if V::EXACT { V::select(mask, yes.1, no.1) } else { V::zero() },

@@ -17,7 +17,13 @@
 use std::ops::Range;
 
 use super::RowRange;
-use crate::stat::RUN;
+
+/// How many values a run adds up before it is settled: put in a form that later additions
+/// round less in.
+///
+/// The worst case for the moments is a run that starts with a spike. Its relative error grows with
+/// the square of the run's length, and is under 4e-10 at this one. Changing it changes last bits.
+pub(crate) const RUN: i64 = 1024;
 
 /// Farther than any row, and small enough that no sum of a few such overflows.
 const FAR: i128 = 1 << 60;
@@ -64,6 +70,11 @@ impl Grid {
     #[inline]
     pub(crate) fn starting_at(self, row: i64) -> Self {
         Self { origin: self.origin - row, ..self }
+    }
+
+    /// Whether each window holds its own row and every earlier one.
+    pub(crate) fn holds_all_so_far(&self) -> bool {
+        self.shift == 0 && i128::from(self.width) > FAR
     }
 
     pub(crate) fn is_chunked(&self) -> bool {

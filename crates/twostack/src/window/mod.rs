@@ -19,7 +19,7 @@ pub(crate) use calendar::Zone;
 pub use choices::{Closed, NanPolicy, Ties};
 pub use duration::Duration;
 pub(crate) use duration::{DAY, LONGEST, SECOND};
-pub(crate) use grid::{Chunk, Grid};
+pub(crate) use grid::{Chunk, Grid, RUN};
 pub use reach::{Length, Reach};
 pub(crate) use row_range::{RowRange, seek};
 pub(crate) use time_window::{TimeRange, TimeWindow, span_ordinal};
@@ -260,6 +260,12 @@ impl Window {
         let has_tie_rule = self.ties == Ties::Include || !self.closed.right();
         self.needs_times()
             || self.extent == Extent::Expanding && self.offset.is_none() && has_tie_rule
+    }
+
+    /// Whether a window that is not measured in time ends at the current time. If not, it ends at
+    /// the time of its last row.
+    pub(crate) fn ends_now(&self) -> bool {
+        self.offset.is_none() && !self.center && !matches!(self.extent, Extent::Bounds(_))
     }
 
     /// Whether [`warm_up`](Self::warm_up) applies, so that even a count can be missing.

@@ -179,6 +179,23 @@ impl TimeWindow {
         }
     }
 
+    /// The times at which the window at `ordinal` starts and ends.
+    pub(crate) fn edges(&self, ordinal: i128) -> [Number; 2] {
+        match &self.measure {
+            Measure::Fixed { left, right } => {
+                [left, right].map(|edge| Number::integer(ordinal + (edge >> 1)))
+            }
+            Measure::Calendar(calendar) => [calendar.left, calendar.right]
+                .map(|edge| Number::integer(calendar.zone.step(ordinal, edge))),
+            Measure::Span { left, right } => {
+                [(*left, 1), (*right, -1)].map(|(edge, inward)| match edge {
+                    0.0 => Number::from_order(ordinal),
+                    _ => Number::from_order(span_edge(ordinal, edge, inward, false)),
+                })
+            }
+        }
+    }
+
     /// Whether times are plain numbers, not instants.
     pub(crate) fn is_span(&self) -> bool {
         matches!(self.measure, Measure::Span { .. })

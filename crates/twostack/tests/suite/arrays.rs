@@ -51,7 +51,8 @@ fn check(rng: &mut Rng, seed: u64, shape: &Shape, flavour: Flavour, step: usize)
         for ((row, members), got) in windows.iter().zip(output.iter()) {
             let wanted = shape.question(&table, members, *row).answer(case);
             assert!(
-                wanted.admits(&got, nulls),
+                // Text has no NaN to stand for a missing result.
+                wanted.admits(&got, nulls || flavour == Flavour::Text),
                 "seed {seed}, {case:?} of {flavour:?} over {}, row {row}: {got:?} is not {wanted:?}",
                 shape.window()
             );

@@ -6,7 +6,7 @@ use twostack::{Backend, Rolling, Stat, Value};
 use crate::support::*;
 
 /// The data with rows outside `kept` replaced by the worst values of their type.
-fn spoiled(rng: &mut Rng, data: &Data, kept: impl Fn(usize) -> bool) -> Data {
+pub fn spoiled(rng: &mut Rng, data: &Data, kept: impl Fn(usize) -> bool) -> Data {
     let worst: Vec<Value> = match data.cells[0] {
         Value::Float(_) => [f64::NAN, f64::INFINITY, -1e300, 1e300, 1e-300].map(Value::from).into(),
         Value::Float32(_) => [f32::NAN, f32::NEG_INFINITY, 3e38].map(Value::from).into(),

@@ -105,7 +105,9 @@ impl Writer<'_> {
             ),
             1 => format!("count({window})"),
             2 => format!("((t - {}(t, {window})) / 1s)", pick(self.rng, &["first", "last", "min"])),
-            3 => format!("({}(shop, {window}) == shop)", pick(self.rng, &["first", "last"])),
+            3 => {
+                format!("({}(shop, {window}) == shop)", pick(self.rng, &["first", "last", "mode"]))
+            }
             4 if !self.is_late => format!("lag({}, {})", inner(self), self.rng.u8(1..4)),
             5 if !self.is_late => format!("(mean(t - lag(t), {window}) / 1ms)"),
             _ => loop {
@@ -113,9 +115,12 @@ impl Writer<'_> {
                 let name = pick(self.rng, &names);
                 let inputs = *name.parse::<Stat>().unwrap().inputs().start();
                 let inputs = Vec::from_iter((0..inputs).map(|_| inner(self))).join(", ");
+                let decays = [", span=5", ", halflife=4s", ", com=9, adjust=false"];
                 let option = match name {
                     _ if name.ends_with("quantile") => ", q=0.3",
-                    _ if name.starts_with("ewm_") => ", span=5",
+                    _ if name.starts_with("ewm_") => pick(self.rng, &decays),
+                    "ols" => pick(self.rng, &[", result=0", ", result='residual', ridge=1"]),
+                    "argmax" => pick(self.rng, &["", ", relative=true"]),
                     _ => "",
                 };
                 let formula = format!("{name}({inputs}, {window}{option})");

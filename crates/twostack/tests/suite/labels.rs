@@ -26,7 +26,7 @@ fn shape(rng: &mut Rng, len: usize) -> Shape {
 /// The statistics that need no current row.
 fn cases(table: &Table) -> Vec<Case> {
     let mut cases = table.cases();
-    cases.retain(|case| !["zscore", "rank", "residual"].contains(&case.stat.name()));
+    cases.retain(|case| !case.uses_current());
     cases
 }
 

@@ -9,6 +9,7 @@ mod extremes;
 mod fast_paths;
 mod features;
 mod formulas;
+mod frames;
 mod hopping;
 mod interface;
 mod keys;

@@ -105,10 +105,10 @@ impl<'a> DurationSweep<'a> {
         })
     }
 
-    /// Whether it can compute `pass`. Lanes have no times. And where a window holds all the rows at
+    /// Whether it can compute `pass`. Lanes have no times and no frames. And where a window holds all the rows at
     /// its time, they share the last one's result, which so cannot be about the current row.
     pub(super) fn takes(&self, pass: &Pass) -> bool {
-        !(pass.inputs().time || self.ties == TieRule::All && pass.uses_current())
+        pass.is_swept() && !(pass.uses_frame() || self.ties == TieRule::All && pass.uses_current())
     }
 
     /// Writes the results of `places`.

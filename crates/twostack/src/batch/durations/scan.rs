@@ -3,7 +3,8 @@
 use super::tile::{NEW_BLOCK, Tile};
 use crate::batch::folds::Target;
 use crate::simd::{Cpu, F64x8, Float, LANES, Lane, Work};
-use crate::stat::{Kernel, MOST_FIELDS, Pass, RUN, Sample, Threshold, Visitor, conclude};
+use crate::stat::{Kernel, MOST_FIELDS, Pass, Sample, Threshold, Visitor, conclude};
+use crate::window::RUN;
 
 /// What a pass reads and writes.
 pub(crate) struct ScanJob<'a> {
@@ -57,8 +58,8 @@ impl<K: Kernel> Work for (&Scans<K>, &mut Tile) {
 
     #[inline(always)]
     fn run<V: Lane>(self) {
-        // One lane gains nothing over the fold, and is never sent here.
-        if const { V::WIDTH > 1 } {
+        // One lane gains nothing over the fold, and is never sent here. Nor are these states.
+        if const { V::WIDTH > 1 && K::SWEPT && !K::READS_FIRST } {
             self.0.run_on::<V>(self.1);
         }
     }

@@ -142,7 +142,7 @@ impl<K: Kernel, S: Sink<K>, const UNMASKED: bool> Work for Slide<'_, K, S, UNMAS
 impl<K: Kernel, S: Sink<K>, const UNMASKED: bool> Slide<'_, K, S, UNMASKED> {
     #[inline(always)]
     fn slide<V: Lane, const PLAIN: bool>(self) -> S {
-        let Self { kernel, stacks, rows: Rows { columns: [x, y], positions }, mut sink } = self;
+        let Self { kernel, stacks, rows: Rows { columns: [x, y], positions, .. }, mut sink } = self;
         assert!(!PLAIN || x.is_plain() && sink.is_plain());
         let Stacks { width, phase, mut wait, .. } = *stacks;
         let (free, watch, full) = (sink.free(), width as i64, V::splat(width as i64 as f64));

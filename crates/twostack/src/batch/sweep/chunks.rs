@@ -12,8 +12,8 @@ use super::squares::*;
 use super::table::*;
 use crate::fold::Flat;
 use crate::simd::{Cpu, LANES, Lane, LaneWriter, Work};
-use crate::stat::{Kernel, RUN, Sample, load, primed, store};
-use crate::window::Grid;
+use crate::stat::{Kernel, Sample, load, primed, store};
+use crate::window::{Grid, RUN};
 
 pub(super) trait ChunkLoop {
     /// The forward pass over a chunk in each lane. Chunks must come in order.
@@ -128,7 +128,7 @@ impl<K: Kernel, const UNMASKED: bool> Work for Forward<'_, K, UNMASKED> {
 impl<K: Kernel, const UNMASKED: bool> Forward<'_, K, UNMASKED> {
     #[inline(always)]
     fn pass<V: Lane>(self) -> bool {
-        let Self { kernel, table, seeds, rows: Rows { columns: [x, y], positions } } = self;
+        let Self { kernel, table, seeds, rows: Rows { columns: [x, y], positions, .. } } = self;
         let length = seeds.grid.chunk as usize;
         let feeds = [x.first::<V>(length / V::WIDTH), y.first::<V>(length / V::WIDTH)];
         let table = table.open::<K, V>(length);
@@ -189,7 +189,7 @@ impl<K: Kernel, S: Sink<K>, const UNMASKED: bool> Backward<'_, '_, K, S, UNMASKE
     #[inline(always)]
     fn pass<V: Lane, const PLAIN: bool>(self) -> S {
         let Self { scan, mut sink } = self;
-        let (kernel, seeds, Rows { columns: [x, y], positions }) =
+        let (kernel, seeds, Rows { columns: [x, y], positions, .. }) =
             (scan.kernel, scan.seeds, scan.older);
         assert!(!PLAIN || x.is_plain() && sink.is_plain());
         let length = seeds.grid.chunk as usize;

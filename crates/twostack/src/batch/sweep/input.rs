@@ -3,8 +3,10 @@
 
 use std::ops::Range;
 
+use super::squares::Starts;
 use crate::batch::input::Input;
 use crate::simd::{F64x8, Feed, LANES, Source};
+use crate::window::Grid;
 
 /// One lane's work: the windows whose last rows are `wanted`.
 #[derive(Clone, Debug, Default)]
@@ -42,6 +44,14 @@ impl Piece<'_> {
             stretch.start == start + step && stretch.group.start == group.start + step
         };
         self.stretches.len() == self.width && self.stretches.iter().enumerate().all(follows)
+    }
+
+    pub(super) fn starts(&self, grid: &Grid) -> Starts {
+        let mut groups = F64x8::default();
+        for (position, stretch) in groups.0.iter_mut().zip(self.stretches) {
+            *position = (stretch.group.start + grid.origin) as f64;
+        }
+        Starts::new(groups, grid)
     }
 
     /// The position of each lane's first row, where `origin` is that of place 0.

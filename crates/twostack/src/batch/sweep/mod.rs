@@ -74,7 +74,7 @@ pub(super) fn suits(method: &Method, cpu: Cpu, grid: &Grid, layout: &Layout) -> 
     };
     grid.width > 0
         && match method {
-            Method::Kernel(pass) if pass.inputs().time || cpu.width() == 1 => false,
+            Method::Kernel(pass) if !pass.is_swept() || cpu.width() == 1 => false,
             Method::Kernel(_) if tile::longest_group(grid) > 0 => repays(grid.shift.max(0)),
             Method::Kernel(_) => repays(grid.chunk + 64),
             Method::Order(Order::Quantile(..)) => {
@@ -148,6 +148,9 @@ impl Visitor for NewJob<'_> {
     type Output = Job;
 
     fn visit<K: Kernel>(self, kernel: K, finishers: &[K::Finisher]) -> Job {
+        if const { !K::SWEPT } {
+            unreachable!("the state does not suit the sweep");
+        }
         let Self { cpu, grid, requests } = self;
         let writers = requests.iter().map(|request| request.writer).collect();
         let thresholds = requests.iter().map(|request| request.threshold);

@@ -154,8 +154,7 @@ impl<K: Kernel, const CURRENT: bool> Sink<K> for Fused<'_, '_, K, CURRENT> {
                         } else {
                             windows[row]
                         };
-                        let current =
-                            current_row::<K, V>(&rows, self.current.positions, [index, row]);
+                        let current = current_row::<K, V>(&rows, &self.current, [index, row]);
                         results[row] =
                             conclude(&self.kernel, finisher, window, &current, self.threshold);
                     },
@@ -218,12 +217,8 @@ impl<'o, K: Kernel> Work for Finish<'_, 'o, K> {
 
     #[inline(always)]
     fn run<V: Lane>(self) -> LaneWriter<'o> {
-        let Self {
-            results,
-            squares: count,
-            current: Rows { columns: [x, y], positions },
-            mut writer,
-        } = self;
+        let Self { results, squares: count, current, mut writer } = self;
+        let [x, y] = current.columns;
         let (kernel, len, uses_current) =
             (results.kernel, V::WIDTH * K::FLOAT_FIELDS, results.use_current());
         let readers = [x.first::<V>(writer.free().end), y.first::<V>(writer.free().end)];
@@ -244,7 +239,7 @@ impl<'o, K: Kernel> Work for Finish<'_, 'o, K> {
                         _ => finisher,
                     };
                     for row in 0..V::WIDTH {
-                        let current = current_row::<K, V>(&rows, positions, [index, row]);
+                        let current = current_row::<K, V>(&rows, &current, [index, row]);
                         let window = unpack(&kernel, &fields[row * K::FLOAT_FIELDS..]);
                         let result =
                             kernel.finish_from((from, square[row]), finisher, window, &current);
@@ -264,11 +259,15 @@ impl<'o, K: Kernel> Work for Finish<'_, 'o, K> {
 #[inline(always)]
 fn current_row<K: Kernel, V: Lane>(
     rows: &[Square<V>; 2],
-    positions: &F64x8,
+    Rows { positions, starts, .. }: &Rows<'_>,
     [index, row]: [usize; 2],
 ) -> Sample<V> {
     let position = V::load(positions, 0) + V::splat((index * V::WIDTH + row) as i64 as f64);
-    Sample::current::<K>(rows[0][row], rows[1][row], position)
+    let mut current = Sample::current::<K>(rows[0][row], rows[1][row], position);
+    if const { K::READS_FIRST } {
+        current.frame.first = starts.first(position);
+    }
+    current
 }
 
 /// The state whose fields are at the start of `fields`.

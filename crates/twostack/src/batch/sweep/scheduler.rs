@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::blocks::BlockLoop;
 use super::chunks::ChunkLoop;
 use super::input::{LaneInput, Piece, Stretch};
-use super::squares::Rows;
+use super::squares::{Rows, Starts};
 use super::tile::{ShortLoop, Tile, longest_group};
 use crate::Result;
 use crate::batch::input::Input;
@@ -299,10 +299,11 @@ impl<'a, 'w> LaneScheduler<'a, 'w> {
             let piece = Piece { stretches, width, offset, rows, next: rows };
             let (kept, feeds) = (piece.kept(), feeds(&mut self.lane_inputs, &piece));
             let positions = [0, grid.shift].map(|shift| piece.positions(grid.origin - shift));
+            let starts = piece.starts(&grid);
             for Scheduled { job, newer, current, parts, .. } in &mut self.jobs {
                 let Loop::Blocks(blocks) = &mut job.long else { continue };
-                let newer = rows_of(&feeds, *newer, &positions[0]);
-                let current = rows_of(&feeds, *current, &positions[1]);
+                let newer = rows_of(&feeds, *newer, &positions[0], &starts);
+                let current = rows_of(&feeds, *current, &positions[1], &starts);
                 let lanes = (lanes.clone(), &kept[..width]);
                 Writer::fill_lanes(parts, lanes, rows, &mut self.spare, &mut |writer| {
                     blocks.run(newer, current, writer)
@@ -348,12 +349,13 @@ impl<'a, 'w> LaneScheduler<'a, 'w> {
         // A float could not step from one of these to the next across a huge window.
         let positions = [0, self.grid.width, self.grid.shift]
             .map(|back| piece.positions(self.grid.origin - back));
+        let starts = piece.starts(&self.grid);
         for Scheduled { job, newer, older, current, parts } in &mut self.jobs {
             let Loop::Chunks(chunks) = &mut job.long else { continue };
-            chunks.advance(stretches, rows_of(&feeds, *newer, &positions[0]));
+            chunks.advance(stretches, rows_of(&feeds, *newer, &positions[0], &starts));
             if is_wanted {
-                let older = rows_of(&feeds, *older, &positions[1]);
-                let current = rows_of(&feeds, *current, &positions[2]);
+                let older = rows_of(&feeds, *older, &positions[1], &starts);
+                let current = rows_of(&feeds, *current, &positions[2], &starts);
                 let lanes = (0..stretches.len(), &kept[..width]);
                 Writer::fill_lanes(parts, lanes, rows, &mut self.spare, &mut |writer| {
                     chunks.answer(older, current, writer)
@@ -376,6 +378,11 @@ fn feeds<'s>(inputs: &'s mut [LaneInput<'_>], piece: &Piece<'_>) -> Vec<Feed<'s>
     inputs.iter_mut().map(|input| input.feed(piece)).collect()
 }
 
-fn rows_of<'s>(feeds: &'s [Feed<'s>], columns: [usize; 2], positions: &'s F64x8) -> Rows<'s> {
-    Rows { columns: columns.map(|column| &feeds[column]), positions }
+fn rows_of<'s>(
+    feeds: &'s [Feed<'s>],
+    columns: [usize; 2],
+    positions: &'s F64x8,
+    starts: &'s Starts,
+) -> Rows<'s> {
+    Rows { columns: columns.map(|column| &feeds[column]), positions, starts }
 }

@@ -4,7 +4,7 @@
 //! makes a short group less work for each row than a long one.
 
 use super::results::{Results, pack, unpack};
-use super::squares::are_clean;
+use super::squares::{Starts, are_clean};
 use super::tile::{Shape, ShortLoop};
 use crate::simd::{F64x8, LANES, Lane, Work, prefetch};
 use crate::stat::{Finisher, Kernel, Sample, conclude, primed};
@@ -88,6 +88,7 @@ impl<K: Kernel> Scan<'_, K> {
             for lane in 0..if K::INPUTS.position { V::WIDTH } else { 0 } {
                 positions.0[lane] = ((shape.first + edges[lane]) as i64 + grid.origin) as f64;
             }
+            let starts = Starts::new(positions, grid);
             let (positions, offset) = (V::load(&positions, 0), batch.start * size_of::<V>());
             let coming =
                 [shape.coming[0] + offset, shape.coming[1] + offset, shape.coming[2] + offset];
@@ -113,6 +114,9 @@ impl<K: Kernel> Scan<'_, K> {
                     if const { K::INPUTS.current } && finisher.uses_current() {
                         let Sample { x, y, position, .. } = group.sample::<K>(row);
                         current = Sample::current::<K>(x, y, position);
+                    }
+                    if const { K::READS_FIRST } {
+                        current.frame.first = starts.first(group.sample::<K>(row).position);
                     }
                     *result =
                         conclude(&kernel, finisher, unpack(&kernel, fields), &current, threshold);

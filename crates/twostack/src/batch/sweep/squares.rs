@@ -3,6 +3,7 @@
 use super::table::body_len;
 use crate::simd::{F64x8, Feed, Lane, Reader, Square};
 use crate::stat::Kernel;
+use crate::window::Grid;
 
 /// Some rows for each lane.
 #[derive(Clone, Copy)]
@@ -10,6 +11,27 @@ pub(super) struct Rows<'a> {
     /// The two columns, and the position of each lane's first row.
     pub columns: [&'a Feed<'a>; 2],
     pub positions: &'a F64x8,
+    pub starts: &'a Starts,
+}
+
+/// Where the windows of each lane start.
+pub(super) struct Starts {
+    /// The position of the first row of the lane's group.
+    pub groups: F64x8,
+    /// A whole window's first row, less the current row.
+    pub back: f64,
+}
+
+impl Starts {
+    pub(super) fn new(groups: F64x8, grid: &Grid) -> Self {
+        Self { groups, back: (grid.shift + 1 - grid.width) as f64 }
+    }
+
+    /// The position of the first row in the window of the row at `position`.
+    #[inline(always)]
+    pub(super) fn first<V: Lane>(&self, position: V) -> V {
+        (position + V::splat(self.back)).at_least(V::load(&self.groups, 0))
+    }
 }
 
 /// The squares of both columns at `index`. The second is the first again, unless the state reads it.

@@ -16,7 +16,7 @@ pub use bytes::Key;
 use hashbrown::{DefaultHashBuilder, HashTable};
 pub(super) use liveness::Status;
 pub(super) use saved::known;
-pub(super) use timing::{NO_TIME, Timing, checked_lateness};
+pub(super) use timing::{NO_TIME, Timing, checked_lateness, plain_number};
 
 use self::freeing::{Confirmed, Freed};
 use self::liveness::Liveness;

@@ -8,6 +8,16 @@ use crate::window::{Duration, LONGEST, TimeWindow, span_ordinal};
 /// The ordinal of a row with no time, and the clock of a series with no row.
 pub(crate) const NO_TIME: i128 = i128::MIN;
 
+/// Where no window is measured in time, times may be of either kind. This is then added to the
+/// ordinal of a plain number, which sets it apart from every instant.
+const PLAIN: i128 = 1 << 100;
+
+/// The plain number that such an ordinal stands for, unless it is an instant's.
+#[inline(always)]
+pub(crate) fn plain_number(ordinal: i128) -> Option<Number> {
+    (ordinal > PLAIN / 2).then(|| Number::from_order(ordinal - PLAIN))
+}
+
 /// A lateness in nanoseconds, for a window that `has_started` or not.
 pub(crate) fn checked_lateness(lateness: Duration, has_started: bool) -> Result<i128> {
     match lateness.fixed_nanos() {
@@ -24,6 +34,8 @@ pub(crate) fn checked_lateness(lateness: Duration, has_started: bool) -> Result<
 pub(crate) struct Timing {
     pub windows: Vec<TimeWindow>,
     pub has_times: bool,
+    /// Whether a statistic decays with a duration, and so cannot take plain numbers.
+    pub needs_instants: bool,
     /// Whether each key's times must be in order.
     pub is_sorted: bool,
     /// Whether time leaves every row behind in the end, so that idle keys can be freed.
@@ -39,6 +51,7 @@ impl Timing {
     pub(crate) fn ordinal(&self, time: Option<Time>) -> Result<i128> {
         match (time, &self.windows[..]) {
             _ if !self.has_times => Ok(NO_TIME),
+            (None, []) => refuse!(Value, "missing time: this needs the time of each row"),
             (None, _) => {
                 refuse!(Value, "missing time: a duration or span window needs the time of each row")
             }
@@ -54,9 +67,13 @@ impl Timing {
             _ if !self.windows.is_empty() => {
                 self.windows.iter().try_fold(0, |_, window| window.ordinal(time))
             }
-            Time::Nanos(nanos) => Ok(nanos.clamp(1 - LONGEST, LONGEST - 1)),
-            Time::Int(number) => Ok(span_ordinal(Number::integer(number.into()))),
-            Time::Float(number) => Ok(span_ordinal(Number::float(number))),
+            Time::Nanos(nanos) => Ok(nanos.clamp(1 - LONGEST, PLAIN / 2)),
+            _ if self.needs_instants => refuse!(
+                Type,
+                "halflife is a duration, but the time is the number {time}; give dates or timestamps, or a halflife in rows"
+            ),
+            Time::Int(number) => Ok(PLAIN + span_ordinal(Number::integer(number.into()))),
+            Time::Float(number) => Ok(PLAIN + span_ordinal(Number::float(number))),
         }
     }
 
@@ -73,7 +90,12 @@ impl Timing {
     }
 
     pub(crate) fn time(&self, ordinal: i128) -> Time {
-        self.windows.first().map_or(Time::Nanos(ordinal), |window| window.time(ordinal))
+        match (self.windows.first(), plain_number(ordinal)) {
+            (Some(window), _) => window.time(ordinal),
+            (None, Some(number)) if number.rounding_error == 0.0 => Time::Float(number.value),
+            (None, Some(number)) => Time::Int(number.to_integer() as i64),
+            (None, None) => Time::Nanos(ordinal),
+        }
     }
 
     /// The earliest time that a window at `time` or later can hold.

@@ -117,18 +117,14 @@ pub(crate) fn load_rows(
     Ok(rows)
 }
 
-fn field_count(measure: &Measure) -> usize {
-    if let State::Folded(folding) = &measure.state { folding.field_count() } else { 0 }
-}
-
 fn load_fields(measure: &Measure, saved: &[f64]) -> Result<Fields> {
-    ensure(saved.len() == field_count(measure), "a pane does not suit its statistic")?;
-    Ok(std::array::from_fn(|field| saved.get(field).copied().unwrap_or(0.0)))
+    ensure(saved.len() == measure.empty().fields.len(), "a pane does not suit its statistic")?;
+    Ok(saved.into())
 }
 
 pub(crate) fn save_pane(measure: &Measure, pane: &Summary) -> Item {
     let summary = match &measure.state {
-        State::Folded(_) => v2::Summary::Fields(pane.fields[..field_count(measure)].to_vec()),
+        State::Folded(_) | State::Commonest => v2::Summary::Fields(pane.fields.to_vec()),
         State::Counted(_) => v2::Summary::Registers(
             pane.distinct.codes().map(|code| (code.register() as u32, code.rank())).collect(),
         ),
@@ -171,7 +167,7 @@ pub(crate) fn load_pane(measure: &Measure, item: Item) -> Result<Summary> {
 }
 
 pub(crate) fn save_total(measure: &Measure, Total { summary, fields }: &Total) -> v2::Total {
-    let parts = [fields.chunks, fields.running].map(|part| part[..field_count(measure)].to_vec());
+    let parts = [&fields.chunks, &fields.running].map(|part| part.to_vec());
     v2::Total { end: fields.end as u64, fields: parts, summary: save_pane(measure, summary) }
 }
 

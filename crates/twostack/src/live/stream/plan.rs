@@ -102,6 +102,7 @@ impl Plan {
 
         let (mut motions, mut longest_lag, mut reads_times) = (vec![None; windows.len()], 0, false);
         let (mut has_position, has_labels) = (false, conventions == Conventions::FEATURES);
+        let (mut needs_instants, mut counts_from_start) = (false, false);
         // The members of each stage and window, and those among them that read the same slots.
         let mut members: Vec<((usize, usize), Member)> = Vec::new();
         let mut alike: HashMap<(usize, Vec<usize>), Vec<usize>> = HashMap::new();
@@ -139,6 +140,8 @@ impl Plan {
                 );
             }
             reads_times |= stat.needs_times() || windows[window].uses_times();
+            needs_instants |= stat.needs_instants();
+            counts_from_start |= stat.counts_from_start(inputs.len());
             has_position |= stat.yields() == Yields::Position;
             let member = Member::new(
                 stat,
@@ -181,10 +184,12 @@ impl Plan {
         let timing = Timing {
             forgets: !features.keys.is_empty()
                 && only_times
+                && !counts_from_start
                 && !timed.is_empty()
                 && !timed.iter().any(|it| it.prevailing),
             windows: timed,
             has_times,
+            needs_instants,
             is_sorted: has_times && reads_times,
             lateness,
             answers_own_time: conventions.answers_own_time,

@@ -145,7 +145,7 @@ impl Context<'_> {
             };
             let ahead = match motion {
                 Motion::Rows { skips_ties, .. } => *skips_ties && run.at.is_some(),
-                Motion::Times(_) => run.is_ahead && plan.timing.lateness.is_none(),
+                Motion::Times(_) => run.is_ahead,
             };
             let (mut near, mut row) = (series.near(window, ahead), run.rows.start);
             ranges.clear();
@@ -159,7 +159,7 @@ impl Context<'_> {
                 }
             }
             for index in measures.clone() {
-                let queries = (Queries { ranges, row }, ahead);
+                let queries = (Queries { ranges, row, at: run.at }, ahead);
                 series.answer(
                     (plan, index),
                     queries,

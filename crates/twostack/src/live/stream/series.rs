@@ -7,6 +7,7 @@ use crate::live::keys;
 use crate::live::motion::Timed;
 use crate::live::rows::HeldRows;
 use crate::live::slider::{Slider, Total};
+use crate::live::source::Source;
 use crate::window::RowRange;
 
 /// A window of no more rows than this, beyond those being added, is folded afresh each time. That
@@ -92,7 +93,8 @@ impl Series {
         out: &mut [Cells],
     ) {
         let Planned { measure, total, .. } = &plan.measures[index];
-        let (source, first) = (measure.source(&self.rows, texts), queries.ranges[0]);
+        let source = Source { at: queries.at, ..measure.source(&self.rows, texts) };
+        let first = queries.ranges[0];
         let total = total.map(|total| &self.totals[total]);
         let own = self
             .caches
@@ -181,9 +183,10 @@ impl Series {
         for (total, &index) in self.totals.iter_mut().zip(&plan.totals) {
             let Planned { measure, window, .. } = &plan.measures[index];
             let end = needed(*window).1.min(held.end);
-            let queries = Queries { ranges: &[RowRange::new(end, end, end)], row: end };
+            let queries = Queries { ranges: &[RowRange::new(end, end, end)], row: end, at: None };
             total.accumulate(measure, measure.source(&self.rows, texts), queries, None);
-            start = start.min(total.fields.end);
+            // A window that ends before the current row ends at the time of its last one.
+            start = start.min(total.fields.end - i64::from(measure.reads_times));
         }
         if start > held.start {
             self.each_slider(plan, |slider, Planned { measure, .. }, rows| {

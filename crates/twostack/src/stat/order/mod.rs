@@ -1,6 +1,8 @@
 //! Order statistics: their rules, and three structures that keep values in order.
 
+mod mad;
 pub(crate) mod network;
+pub(super) mod rank;
 mod rank_set;
 mod tree;
 mod wavelet;
@@ -50,7 +52,9 @@ pub(crate) trait Sorted {
 pub(crate) enum Order {
     /// With buckets, the value of the bucket that the quantile is in: what a DDSketch would give.
     Quantile(Quantile, Option<Buckets>),
-    Rank,
+    Rank(rank::Rank),
+    /// The median absolute deviation.
+    Mad,
 }
 
 impl Order {
@@ -68,12 +72,13 @@ pub(crate) struct Picker {
     least: u64,
     placed: (u64, Place),
     bucketed: (f64, f64),
+    nearest: usize,
 }
 
 impl Picker {
     /// `least` is the fewest values that give a result, and at least 1.
     pub(crate) fn new(order: Order, least: u64) -> Self {
-        Self { order, least, placed: (0, Place::default()), bucketed: (0.0, 0.0) }
+        Self { order, least, placed: (0, Place::default()), bucketed: (0.0, 0.0), nearest: 0 }
     }
 
     /// The result, unless it is missing. `current` gives the current row's value, and whether that
@@ -88,13 +93,17 @@ impl Picker {
         if count < self.least {
             return None;
         }
-        let Order::Quantile(quantile, buckets) = &self.order else {
-            let (value, inside) = current();
-            if value.value.is_nan() {
-                return None;
+        let (quantile, buckets) = match &self.order {
+            Order::Quantile(quantile, buckets) => (quantile, buckets),
+            Order::Mad => return Some(mad::mad(values, &mut self.nearest)),
+            Order::Rank(rank) => {
+                let (value, inside) = current();
+                if value.value.is_nan() {
+                    return None;
+                }
+                let (ties, added) = (values.ties(value), u64::from(!inside));
+                return Some(rank.of(ties.start..ties.end + added, count + added));
             }
-            let ties = values.ties(value);
-            return Some((ties.start + ties.end + 2 - u64::from(inside)) as i64 as f64 * 0.5);
         };
         if self.placed.0 != count {
             self.placed = (count, quantile.place(count));

@@ -26,6 +26,8 @@ pub enum Flavour {
     Text,
 }
 
+pub const WORDS: [&str; 6] = ["", "a", "b", "ab", "é", "1"];
+
 impl Flavour {
     /// The flavours whose sums fit in 64 bits at any width.
     pub const WIDE: [Self; 4] = [Self::Prices, Self::Mixed, Self::Float32, Self::Prices];
@@ -49,7 +51,7 @@ impl Flavour {
             Self::Huge => (rng.i64(-9..9) - (1 << 55)).into(),
             Self::HugeUnsigned => (rng.u64(..20) + (1 << 56)).into(),
             Self::Bool => rng.bool().into(),
-            Self::Text => pick(rng, &["", "a", "b", "ab", "é", "1"]).into(),
+            Self::Text => pick(rng, &WORDS).into(),
         }
     }
 }

@@ -3,9 +3,10 @@
 mod any;
 mod concat;
 mod data;
-mod reference;
+pub mod reference;
 mod shape;
 mod stats;
+pub mod weights;
 
 use std::fmt::Debug;
 

@@ -2,15 +2,16 @@
 //!
 //! Sums and deviations from the mean are exact, in 128-bit fixed point. Only their powers round.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 use std::collections::HashSet;
 use std::fmt::Debug;
 
 use twostack::Value;
 
-use super::{Case, Table};
+use super::data::WORDS;
+use super::{Case, Table, weights};
 
-const ONE: i128 = 1 << 40;
+pub const ONE: i128 = 1 << 40;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Expected {
@@ -19,6 +20,7 @@ pub enum Expected {
     Undefined,
     Integer(i128),
     Bits(f64),
+    Text(&'static str),
     /// A value, and the most that a result may differ from it.
     Near(f64, f64),
 }
@@ -28,15 +30,19 @@ use Expected::*;
 impl Expected {
     /// Without `nulls`, a missing result is NaN.
     pub fn admits(self, got: &Value, nulls: bool) -> bool {
+        if let Text(text) = self {
+            return *got == text.into();
+        }
         let single = matches!(got, Value::Float32(_));
         let Some(number) = Number::of(got) else {
-            return nulls && matches!(self, Missing | Undefined);
+            return *got == Value::Missing && matches!(self, Missing | Undefined) && nulls;
         };
         let (float, is_nan) = (number.float, number.float.to_bits() == f64::NAN.to_bits());
         let round = |value: f64| if single { f64::from(value as f32) } else { value };
         match self {
             Missing => !nulls && is_nan,
             Undefined => is_nan,
+            Text(_) => false,
             Integer(value) if number.is_integer => number.exact == value * ONE,
             Integer(value) => !nulls && float == value as f64,
             Bits(value) => float.to_bits() == round(value).to_bits(),
@@ -53,15 +59,19 @@ impl Expected {
 }
 
 #[derive(Clone, Copy)]
-struct Number {
-    float: f64,
+pub struct Number {
+    pub float: f64,
     /// In units of 2^-40; zero unless the number is finite.
-    exact: i128,
-    is_integer: bool,
+    pub exact: i128,
+    pub is_integer: bool,
 }
 
 impl Number {
-    fn of(value: &Value) -> Option<Self> {
+    pub fn integer(value: i64) -> Self {
+        Self::of(&Value::Int(value)).unwrap()
+    }
+
+    pub fn of(value: &Value) -> Option<Self> {
         let float = value.to_f64()?;
         let (exact, is_integer) = match *value {
             Value::Int(value) => (i128::from(value) * ONE, true),
@@ -73,16 +83,16 @@ impl Number {
     }
 
     /// With -0 before +0.
-    fn order(&self, other: &Self) -> Ordering {
+    pub fn order(&self, other: &Self) -> Ordering {
         self.float.total_cmp(&other.float).then(self.exact.cmp(&other.exact))
     }
 
     /// Equal for equal numbers, both zeros among them.
-    fn key(&self) -> (f64, i128) {
+    pub fn key(&self) -> (f64, i128) {
         (self.float + 0.0, self.exact)
     }
 
-    fn itself(self) -> Expected {
+    pub fn itself(self) -> Expected {
         if self.is_integer { Integer(self.exact / ONE) } else { Bits(self.float) }
     }
 }
@@ -111,32 +121,43 @@ impl Question<'_> {
         held.retain(|&(_, row)| {
             self.is_present(&x.cells[row]) && (!case.paired || self.is_present(&y.cells[row]))
         });
-        if case.stat.accepts_text() {
+        if case.stat.accepts_text() && name != "mode" {
             return count(name, held.iter().map(|&(_, row)| &x.cells[row]));
         }
         let ddof: usize = case.option("ddof", "1").parse().unwrap();
         let fewest = match name {
-            "sum" | "product" | "any" | "all" => 0,
-            "var" | "std" | "zscore" | "cov" => ddof + 1,
-            "corr" | "slope" => 2,
+            "sum" | "product" | "any" | "all" | "longest_run" => 0,
+            "var" | "std" | "sem" | "zscore" | "cov" => ddof + 1,
+            "ewm_var" | "ewm_std" | "ewm_cov" if case.option("bias", "false") == "false" => 2,
+            "corr" | "slope" | "intercept" | "r2" | "residual" | "ols" | "ewm_corr"
+            | "increase" => 2,
             "skew" => 3,
             "kurt" => 4,
             _ => 1,
         };
-        let current = ["zscore", "rank"].contains(&name).then(|| &x.cells[self.current]);
+        let current = case.uses_current().then(|| &x.cells[self.current]);
+        let other = current.filter(|_| case.paired).map(|_| &y.cells[self.current]);
         if held.len() < fewest.max(self.least as usize)
-            || !current.is_none_or(|x| self.is_present(x))
+            || !current.into_iter().chain(other).all(|cell| self.is_present(cell))
         {
             return Missing;
         }
-        let current = current.and_then(Number::of);
+        if let Some(Value::Text(_)) = held.first().map(|&(_, row)| &x.cells[row]) {
+            let count =
+                |word: &str| held.iter().filter(|&&(_, row)| x.cells[row] == word.into()).count();
+            return Text(
+                WORDS.into_iter().min_by_key(|&word| (Reverse(count(word)), word)).unwrap(),
+            );
+        }
+        let (current, other) = (current.and_then(Number::of), other.and_then(Number::of));
         let pair = |&(place, row): &(usize, usize)| {
             let y = if case.paired { &y.cells[row] } else { &Value::Int(place as i64) };
             Number::of(&x.cells[row]).zip(Number::of(y)).unwrap()
         };
         let (xs, ys): (Vec<_>, Vec<_>) = held.iter().map(pair).unzip();
-        if xs.iter().chain(&ys).chain(&current).any(|number| number.float.is_nan()) {
-            return if ["argmin", "argmax", "any", "all"].contains(&name) {
+        if xs.iter().chain(&ys).chain(&current).chain(&other).any(|number| number.float.is_nan()) {
+            // A fit that the other values do not determine is missing before it can be NaN.
+            return if ["argmin", "argmax", "any", "all", "longest_run", "ols"].contains(&name) {
                 Undefined
             } else {
                 Near(f64::NAN, 0.0)
@@ -160,7 +181,27 @@ impl Question<'_> {
             "product" => product(&xs),
             "weighted_mean" => weighted_mean(&xs, &ys),
             "max_drawdown" => drawdown(&xs),
-            "rank" => rank(&xs, current.unwrap(), self.members.contains(&self.current)),
+            "longest_run" => weights::longest_run(&xs),
+            "increase" => Near(weights::increase(&xs), weights::increase_error(&xs)),
+            "mad" => weights::mad(xs),
+            "mode" => weights::mode(xs),
+            "intercept" | "r2" | "residual" | "ols" => {
+                weights::line(case, &xs, &ys, current.zip(other).map(Into::into))
+            }
+            "wma" => {
+                let ramp = Vec::from_iter(held.iter().map(|&(place, _)| (place + 1) as f64));
+                weights::weighted(case, &xs, &ys, &ramp)
+            }
+            _ if name.starts_with("ewm_") => {
+                let places = Vec::from_iter(held.iter().map(|&(place, _)| place));
+                let end = if name == "ewm_sum" {
+                    self.members.len() - 1
+                } else {
+                    places[places.len() - 1]
+                };
+                weights::weighted(case, &xs, &ys, &weights::weights_by_row(case, &places, end))
+            }
+            "rank" => rank(case, &xs, current.unwrap(), self.members.contains(&self.current)),
             "median" | "quantile" | "approx_quantile" => quantile(case, xs),
             _ => moment(case, &xs, &ys, current, ddof as f64),
         }
@@ -185,11 +226,11 @@ fn relative(value: f64, error: f64) -> Expected {
     Near(value, value.abs() * error)
 }
 
-fn floats(numbers: &[Number]) -> Vec<f64> {
+pub fn floats(numbers: &[Number]) -> Vec<f64> {
     numbers.iter().map(|number| number.float).collect()
 }
 
-fn dot(a: &[f64], b: &[f64]) -> f64 {
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
@@ -231,11 +272,20 @@ fn drawdown(numbers: &[Number]) -> Expected {
     Near(worst, 1e-15)
 }
 
-fn rank(numbers: &[Number], current: Number, inside: bool) -> Expected {
+fn rank(case: &Case, numbers: &[Number], current: Number, inside: bool) -> Expected {
     let count = |order| {
         numbers.iter().filter(|x| x.key().partial_cmp(&current.key()) == Some(order)).count() as f64
     };
-    Bits(count(Ordering::Less) + (count(Ordering::Equal) + f64::from(!inside) + 1.0) / 2.0)
+    let ascending = case.option("ascending", "true") == "true";
+    let before = count(if ascending { Ordering::Less } else { Ordering::Greater });
+    let (tied, len) =
+        (count(Ordering::Equal) + f64::from(!inside), numbers.len() + usize::from(!inside));
+    let rank = match case.option("method", "average") {
+        "min" => before + 1.0,
+        "max" => before + tied,
+        _ => before + (tied + 1.0) / 2.0,
+    };
+    Bits(if case.option("pct", "false") == "true" { rank / len as f64 } else { rank })
 }
 
 fn quantile(case: &Case, mut numbers: Vec<Number>) -> Expected {
@@ -268,16 +318,18 @@ fn quantile(case: &Case, mut numbers: Vec<Number>) -> Expected {
     }
 }
 
+/// The distance of each number `of` some from the mean of those that they are `among`.
+pub fn deviations(of: &[Number], among: &[Number]) -> Vec<f64> {
+    let (total, n) = (exact_sum(among), among.len());
+    of.iter().map(|x| (x.exact * n as i128 - total) as f64 / ONE as f64 / n as f64).collect()
+}
+
 /// Each tolerance is the one that the library promises.
 fn moment(case: &Case, xs: &[Number], ys: &[Number], now: Option<Number>, ddof: f64) -> Expected {
     if xs.iter().chain(ys).any(|number| number.float.is_infinite()) {
         return Near(f64::NAN, 0.0);
     }
     let n = xs.len() as f64;
-    let deviations = |of: &[Number], among: &[Number]| -> Vec<f64> {
-        let total = exact_sum(among);
-        of.iter().map(|x| (x.exact * among.len() as i128 - total) as f64 / ONE as f64 / n).collect()
-    };
     let (dx, dy) = (deviations(xs, xs), deviations(ys, ys));
     let squares: Vec<f64> = dx.iter().map(|d| d * d).collect();
     let (xx, yy, xy) = (dot(&dx, &dx), dot(&dy, &dy), dot(&dx, &dy));
@@ -287,6 +339,7 @@ fn moment(case: &Case, xs: &[Number], ys: &[Number], now: Option<Number>, ddof: 
     let pure = match (case.stat.name(), now) {
         ("var", _) => return relative(xx / (n - ddof), 1e-9),
         ("std", _) => return relative(std, 1e-9),
+        ("sem", _) => return relative(std / n.sqrt(), 1e-9),
         ("cov", _) => return Near(xy / (n - ddof), 1e-9 * (xx * yy).sqrt() / (n - ddof)),
         ("slope", _) => return Near(xy / yy, 1e-9 * (xx / yy).sqrt()),
         _ if xx == 0.0 => f64::NAN,

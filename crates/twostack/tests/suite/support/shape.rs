@@ -210,7 +210,7 @@ impl Shape {
     }
 
     /// The edges of the window at a tick or a row number, in eighths of one.
-    fn edges(&self, now: i64) -> [i128; 2] {
+    pub fn edges(&self, now: i64) -> [i128; 2] {
         let (center, eighths) = (i128::from(self.center), 8 * i128::from(now));
         let (right, size) = match self.length {
             Length::Rows(count, offset) => {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use twostack::Stat;
 
-const VARIANTS: [&str; 21] = [
+const VARIANTS: [&str; 35] = [
     "weighted_mean paired",
     "cov paired",
     "cov paired ddof=0",
@@ -26,7 +26,24 @@ const VARIANTS: [&str; 21] = [
     "approx_quantile q=0.9 accuracy=0.001",
     "approx_distinct precision=14",
     "slope",
+    "intercept paired",
+    "r2 paired",
+    "residual paired",
+    "ols paired result=0",
+    "ols paired result=residual",
+    "rank method=min ascending=false",
+    "rank method=max pct=true",
+    "ewm_mean span=20",
+    "ewm_mean alpha=0.4 ignore_na=true",
+    "ewm_sum com=3",
+    "ewm_var halflife=200",
+    "ewm_std span=5 bias=true",
+    "ewm_cov paired com=9",
+    "ewm_corr paired span=30 ignore_na=true",
 ];
+
+/// The statistics that need times, which the topic `frames` tests.
+const TIMED: [&str; 2] = ["rate", "time_weighted_mean"];
 
 #[derive(Clone)]
 pub struct Case {
@@ -48,7 +65,12 @@ impl Case {
     /// A statistic that joins the catalogue joins these, and fails until the reference knows it.
     pub fn all() -> Vec<Self> {
         let listed = ["weighted_mean", "cov", "corr", "slope", "quantile", "approx_quantile"];
-        let plain = Stat::catalogue().map(|(name, _)| name).filter(|name| !listed.contains(name));
+        let is_plain = |name: &&str| {
+            let others = ["intercept", "residual", "ols"];
+            !(listed.iter().chain(&others).chain(&TIMED).any(|one| one == name)
+                || name.starts_with("ewm_"))
+        };
+        let plain = Stat::catalogue().map(|(name, _)| name).filter(is_plain);
         plain.chain(VARIANTS).map(Self::new).collect()
     }
 
@@ -56,9 +78,14 @@ impl Case {
         options(self.text).find(|(key, _)| *key == name).map_or(default, |(_, value)| value)
     }
 
+    /// Whether its result is about the current row.
+    pub fn uses_current(&self) -> bool {
+        ["zscore", "rank", "residual"].contains(&self.option("result", self.stat.name()))
+    }
+
     /// Whether it has a state of bounded size, and so works on panes and in DABA.
     pub fn merges(&self) -> bool {
-        !["median", "quantile", "rank", "distinct"].contains(&self.stat.name())
+        !["median", "quantile", "rank", "distinct", "mad", "mode"].contains(&self.stat.name())
     }
 }
 
