@@ -2,40 +2,63 @@
 //! guess deserves a note, and which flag would cure a refusal.
 
 use std::collections::HashSet;
+use std::ops::RangeInclusive;
 
 use super::layout::{self, Clues, Cut, Shape, is_value};
 use crate::error::quoted;
 use crate::names;
 use crate::parse::delimited::{Delimiter, Dialect};
-use crate::parse::number;
 use crate::parse::time::{self, Order};
-use crate::record::Layout;
+use crate::parse::{log, number};
+use crate::record::{Format, Layout};
 
 /// The most lines of units and the like that are looked for below a header.
 const MOST_UNIT_LINES: usize = 10;
 
-/// The shape of a text that carries on the table of `first` with no header, if it does. That is
-/// the rule for a later generation of a log, and otherwise needs a first line that looks like a row.
+/// What came before a file under the same name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Predecessor {
+    None,
+    Whole,
+    /// It ended in half a line, so this file may start with the other half.
+    Cut,
+}
+
+/// The shape of a text that carries on the table of `first` with no header, if it does. That needs
+/// a first line that looks like a row or, in a later generation of a log, any line that does.
 pub fn continuation(
     shape: &Shape,
     first: &Layout,
     sample: &[u8],
-    is_generation: bool,
+    before: Predecessor,
 ) -> Option<Shape> {
     shape.header?;
-    let (cut, is_table) = match shape.cut {
-        Cut::Delimited(dialect) => (
-            Cut::Delimited(Dialect { delimiter: first.delimiter, ..dialect }),
-            first.delimiter.is_some(),
-        ),
-        cut => (cut, true),
+    let cut = match shape.cut {
+        _ if first.format == Format::Jsonl => Cut::JsonLines,
+        _ if first.names == log::ACCESS_COLUMNS && first.delimiter.is_none() => Cut::AccessLog,
+        Cut::Delimited(dialect) => {
+            Cut::Delimited(Dialect { delimiter: first.delimiter, ..dialect })
+        }
+        cut => cut,
     };
     let is_numeric = |cell: &String| cell.starts_with(|c: char| c.is_ascii_digit() || c == '-');
-    let is_row = shape.names.len() == first.names.len() && shape.names.iter().any(is_numeric);
-    let cells: HashSet<String> = shape.names.iter().map(|it| names::fold(it)).collect();
-    let has_names =
-        || first.names.iter().any(|name| !name.is_empty() && cells.contains(&names::fold(name)));
-    ((is_table && is_row || is_generation && first.shown > 0) && !has_names())
+    let is_row =
+        |cells: &[String]| cells.len() == first.names.len() && cells.iter().any(is_numeric);
+    let has_rows = match before {
+        Predecessor::None => {
+            (first.delimiter.is_some() || matches!(cut, Cut::Spaced)) && is_row(&shape.names)
+        }
+        Predecessor::Whole => {
+            let lines = layout::lines(sample, false);
+            lines.is_empty() || lines.iter().any(|line| cut.cells(line.text).iter().any(is_numeric))
+        }
+        Predecessor::Cut => true,
+    };
+    let has_names = || {
+        let cells: HashSet<String> = shape.names.iter().map(|cell| names::fold(cell)).collect();
+        first.names.iter().any(|name| !name.is_empty() && cells.contains(&names::fold(name)))
+    };
+    (has_rows && !has_names())
         .then(|| Shape::headless(first.format, cut, first.names.clone(), sample))
 }
 
@@ -70,6 +93,15 @@ pub fn doubt(shape: &Shape, clues: &Clues, sample: &[u8], ended: bool) -> Option
 pub fn misfit(shape: &Shape, clues: &Clues, sample: &[u8], ended: bool) -> Option<String> {
     let header = shape.header.filter(|_| !shape.sure)?;
     let lines = layout::lines(sample, ended);
+    let opens_json = |line: &&layout::Line| {
+        matches!(line.text.trim_ascii(), [b'['] | [b'[', b'{', ..] | [b'{', b'"', ..])
+    };
+    if let Some(json) = lines.iter().take(10).find(opens_json).filter(|line| line.index > 0) {
+        return Some(format!(
+            "it seems to be JSON from line {} on; remove the lines around the JSON",
+            json.index + 1
+        ));
+    }
     let spaced = Clues { delimiter: Some(Delimiter::Whitespace), ..clues.clone() };
     let is_aligned = |table: Shape| {
         let mut rows = lines.iter().filter(|line| line.index >= table.skip.1);
@@ -134,15 +166,30 @@ fn is_unknown(shape: &Shape, sample: &[u8], ended: bool) -> bool {
     is_binary || is_markup || is_nested || starts_with_time || !is_table && is_prose()
 }
 
-/// How many lines below the header have no number or time, above a line that has one. They may
-/// well be units.
-pub fn unit_lines(shape: &Shape, sample: &[u8], ended: bool) -> Option<u64> {
+/// The lines at the top of a table that may well be refused because of a flag, and the advice on it.
+pub fn on_first_lines(
+    shape: &Shape,
+    clues: &Clues,
+    sample: &[u8],
+    ended: bool,
+) -> Option<(RangeInclusive<u64>, String)> {
     if !matches!(shape.cut, Cut::Delimited(_) | Cut::Spaced) {
         return None;
     }
-    let rows = layout::lines(sample.get(shape.skip.0..)?, ended);
-    let has_value =
-        |row: &layout::Line| shape.cut.cells(row.text).iter().any(|cell| is_value(cell));
-    let count = rows.iter().take(MOST_UNIT_LINES).position(has_value)?;
-    Some(rows[..count].last()?.index + 1)
+    let (start, skipped) = shape.skip;
+    let rows = layout::lines(sample.get(start..)?, ended);
+    let cells = || rows.iter().take(MOST_UNIT_LINES).map(|row| shape.cut.cells(row.text));
+    if !clues.names.is_empty() && cells().all(|cells| cells.len() != clues.names.len()) {
+        let advice =
+            "or give --names a name for each cell, with --delimiter whitespace for aligned columns";
+        return Some((0..=skipped + rows.last()?.index + 1, advice.into()));
+    }
+    // Lines with no number or time, above one that has some, may be units.
+    let above = cells().position(|cells| cells.iter().any(|cell| is_value(cell)))?;
+    let count = rows[..above].last()?.index + 1;
+    let advice = format!(
+        "if the line holds units or names, --skip-after-header {} leaves it out",
+        clues.skip_after_header + count
+    );
+    Some((skipped + 1..=skipped + count, advice))
 }

@@ -254,7 +254,9 @@ fn named_table(
     };
     let delimiter = delimiters.iter().rev().copied().max_by_key(rank)?;
     let is_row = |line: &&Line| {
-        !is_comment(line) || names.len() > 1 && width(line, delimiter) == names.len()
+        let fits = names.len() > 1 && width(line, delimiter) == names.len();
+        // Some exports name their separator, for a spreadsheet.
+        (!is_comment(line) || fits) && !matches!(line.text, [b's', b'e', b'p', b'=', _])
     };
     let first = lines.iter().find(is_row).or(lines.first().filter(|_| ended))?;
     let (format, cut) = table_format(dialect_of(first.text, delimiter), names.len());

@@ -149,7 +149,9 @@ impl Rotation {
             bookmark.into_iter().for_each(|index| progress.bookmarks.truncate(index));
             return;
         }
-        if Sibling::at(&self.path).is_some_and(|named| named.status.id == status.id) {
+        if !self.follows
+            && Sibling::at(&self.path).is_some_and(|named| named.status.id == status.id)
+        {
             self.phase = Phase::Done;
             return;
         }

@@ -12,6 +12,7 @@ use super::step::{Step, place};
 use super::syntax::Syntax;
 use super::table::{Reader, Table};
 use super::text::BrokenLine;
+use crate::detect::advice::Predecessor;
 use crate::error::{Error, Result, quoted, tell};
 use crate::follow::bookmarks::{Bookmark, Progress, Unfinished};
 use crate::follow::identity::{FileStatus, Likeness};
@@ -71,9 +72,12 @@ impl Generations {
         Ok(next)
     }
 
-    /// Whether the file at hand comes after another of the same log.
-    pub fn has_predecessor(&mut self) -> bool {
-        self.rotation.as_ref().is_some_and(|it| it.log(&mut self.progress).current.is_some())
+    pub fn predecessor(&mut self) -> Predecessor {
+        match self.rotation.as_ref().map(|rotation| rotation.log(&mut self.progress)) {
+            Some(log) if !log.cut.is_empty() => Predecessor::Cut,
+            Some(log) if log.current.is_some() => Predecessor::Whole,
+            _ => Predecessor::None,
+        }
     }
 
     fn is_superseded(&mut self) -> bool {

@@ -117,16 +117,14 @@ impl Input {
         place(self.layout().map(|layout| layout.format), name, line)
     }
 
-    /// Adds the way out to the error of a `line` that looks like a row of units.
+    /// Adds to the error of a `line` the flag that may cure it.
     #[cold]
     pub fn advise(&self, error: Error, line: u64) -> Error {
-        let units = self.table.as_ref().and_then(|table| table.unit_lines.clone());
-        match units.filter(|(lines, _)| error.fault == Fault::Row && lines.contains(&line)) {
-            Some((_, count)) => Error::row(format_args!(
-                "{}; if the line holds units or names, --skip-after-header {count} leaves it out",
-                error.message
-            )),
-            None => error,
+        match self.table.as_ref().and_then(|table| table.advice.as_ref()) {
+            Some((lines, advice)) if error.fault == Fault::Row && lines.contains(&line) => {
+                Error::row(format_args!("{}; {advice}", error.message))
+            }
+            _ => error,
         }
     }
 
@@ -253,10 +251,9 @@ impl Input {
             },
         };
         let young = since.is_none_or(|since| since.elapsed() < TITLE_PATIENCE);
-        let is_generation = self.generations.has_predecessor();
+        let before = self.generations.predecessor();
         let layout = &mut self.generations.progress.layout;
-        let start =
-            open::start(&mut source, &self.options, layout.as_ref(), is_generation, wait, young)?;
+        let start = open::start(&mut source, &self.options, layout.as_ref(), before, wait, young)?;
         let mut table = match start {
             Start::Quiet => {
                 let since = since.or((!source.pending().is_empty()).then(Instant::now));

@@ -12,7 +12,7 @@ use super::step::{MAX_RECORD, cannot_read, too_long};
 use super::syntax::{self, Syntax};
 use super::table::{Reader, Table};
 use super::text::TextReader;
-use crate::detect::advice;
+use crate::detect::advice::{self, Predecessor};
 use crate::detect::layout::{self, Cut, Shape};
 use crate::error::{Error, Result, quoted, tell};
 use crate::names;
@@ -33,12 +33,12 @@ pub enum Start {
 /// Reads until the format and the header are known. While the input is `young`, a header that
 /// lacks some wanted columns is taken for a title, and more is waited for.
 ///
-/// `first` is the layout of the earlier inputs, and `is_generation` says that one had this one's name.
+/// `first` is the layout of the earlier inputs.
 pub fn start(
     source: &mut Source,
     options: &Options,
     first: Option<&Layout>,
-    is_generation: bool,
+    before: Predecessor,
     wait: Duration,
     young: bool,
 ) -> Result<Start> {
@@ -55,7 +55,7 @@ pub fn start(
             return Err(Error::input(advice));
         }
         let shape = layout::detect(sample, ended, &options.clues).map(|shape| {
-            let rest = first.and_then(|it| advice::continuation(&shape, it, sample, is_generation));
+            let rest = first.and_then(|it| advice::continuation(&shape, it, sample, before));
             rest.unwrap_or(shape)
         });
         let patient = young && !source.ended && sample.len() < CHUNK;
@@ -121,10 +121,9 @@ pub fn text(
     let delimiter = shape.delimiter();
     let order = arrange(&shape.names, shape.format, delimiter, options, layout)?;
     advice::doubt(&shape, clues, sample, ended).into_iter().for_each(tell);
-    let unit_lines = advice::unit_lines(&shape, sample, ended)
-        .map(|count| (shape.skip.1 + 1..=shape.skip.1 + count, clues.skip_after_header + count));
+    let advice = advice::on_first_lines(&shape, clues, sample, ended);
     let reader = Reader::Text(TextReader::new(source, syntax, shape.skip));
-    Ok(Table { delimiter, unit_lines, ..Table::new(reader, order) })
+    Ok(Table { delimiter, advice, ..Table::new(reader, order) })
 }
 
 fn json(

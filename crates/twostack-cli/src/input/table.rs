@@ -22,15 +22,15 @@ pub struct Table {
     /// Where this input has each column of the layout, unless all are in place.
     pub order: Option<Vec<usize>>,
     pub delimiter: Option<u8>,
-    /// The lines just below the header that look like units, and the flag's value that skips them.
-    pub unit_lines: Option<(RangeInclusive<u64>, u64)>,
+    /// The way out to add to an error in one of these lines.
+    pub advice: Option<(RangeInclusive<u64>, String)>,
     /// For Parquet, the file that can seek and, once it is known, its position before any row.
     pub whole: Option<(Arc<File>, Position)>,
 }
 
 impl Table {
     pub fn new(reader: Reader, order: Option<Vec<usize>>) -> Self {
-        Self { reader, order, delimiter: None, unit_lines: None, whole: None }
+        Self { reader, order, delimiter: None, advice: None, whole: None }
     }
 
     #[inline]

@@ -12,6 +12,8 @@ mod live;
 mod order;
 mod reading;
 #[cfg(unix)]
+mod recipes;
+#[cfg(unix)]
 mod rotation;
 mod state;
 mod support;

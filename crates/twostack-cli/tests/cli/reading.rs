@@ -205,8 +205,10 @@ fn a_file_with_no_header_is_given_names() {
         &format!("--names n,spots --delimiter whitespace --skip-after-header 1 {job}"),
         "_ 15",
     );
+    reads("sep=,\n1,10\n2,20\n", &format!("--names n,spots {job}"), "_ 15");
     reads("10\n20\n", &format!("--names spots {job}"), "_ 15");
-    on_file(&format!("--names n,spots {job}"), "1,2,3\n").fails(1, &["line 1", "3 cells"]);
+    on_file(&format!("--names n,spots {job}"), "1,2,3\n")
+        .fails(1, &["line 1", "3 cells", "--names"]);
     on_file(&format!("--names n,spots {job}"), "a,b\n1,2\n").fails(1, &["--skip-after-header 1"]);
     on_file(job, "country,2019,2020\na,1,2\n").fails(2, &["no column \"spots\""]);
 }
@@ -341,6 +343,8 @@ fn a_file_in_no_known_format_is_called_that() {
         assert!(!ran.err.contains("columns are"), "{}", ran.err);
         ran.fails(2, &["no known format", "--regex"]);
     }
+    on_file("-w 1 -a sum:x", "// exported\n[\n{\"x\": 1},\n{\"x\": 2}\n]\n".replace('{', " { "))
+        .fails(2, &["JSON from line 2"]);
     on_file("-w 1 -a count", SSHD).fails(0, &["no known format"]);
     on_file("-w 1 -a sum:prise", "Closing price in USD\n1\n").fails(2, &["no column"]);
 }

@@ -173,3 +173,23 @@ fn a_link_that_is_pointed_at_each_new_file_is_a_log() {
     folder.run(JOB).ok();
     await_rows(&folder, 0..30);
 }
+
+#[test]
+fn logs_of_every_kind_are_followed_through_a_truncation_in_mid_line() {
+    let access = "::1 - - [04/Jun/2024:08:00:01 +0000] \"GET / HTTP/1.1\" 200 # \"-\" \"A\"\n";
+    for (flags, line) in [
+        ("", access),
+        ("", "{\"bytes\": #, \"k\": \"a\"}\n"),
+        (r"--regex sent~(?<bytes>\d+)~", "has sent # bytes\n"),
+        ("--delimiter whitespace --names k,bytes", "  a  #\n"),
+    ] {
+        let [one, two, four] = ["1", "2", "4"].map(|bytes| line.replace('#', bytes));
+        let (folder, (start, end)) = (Folder::new(), two.split_at(8.min(two.len() - 2)));
+        folder.write("log", format!("{one}{start}"));
+        let job = format!("log {flags} --follow -w all -a s=sum:bytes --to jsonl");
+        let _run = Running::start(&folder, &job);
+        until("the first row", || folder.read("stdout").ends_with("\"s\":1}\n"));
+        folder.write("log", end).append("log", &four);
+        until("the last row", || folder.read("stdout").ends_with("\"s\":5}\n"));
+    }
+}
