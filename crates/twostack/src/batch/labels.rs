@@ -58,7 +58,7 @@ impl<'a> Labels<'a> {
                     own.len()
                 );
             }
-            if !can_match(own.kind(), events.kind()) && !(is_vacant(own) || is_vacant(events)) {
+            if !(can_match(own.kind(), events.kind()) || is_vacant(own) || is_vacant(events)) {
                 refuse!(
                     Type,
                     "the events' keys are {} but the labels' are {}; give both the same type",

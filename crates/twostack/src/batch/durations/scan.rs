@@ -87,9 +87,9 @@ impl<K: Kernel> Scans<K> {
 
         let results = F64x8::vectors_mut::<V>(&mut tile.results).chunks_exact_mut(steps);
         for (results, &(finisher, threshold)) in results.zip(&self.finishers) {
-            for step in 0..steps {
+            for (step, result) in results.iter_mut().enumerate() {
                 let (window, current) = (windows.get(step), rows.sample::<K>(step));
-                results[step] = conclude(&kernel, finisher, window, &current, threshold);
+                *result = conclude(&kernel, finisher, window, &current, threshold);
             }
         }
     }
@@ -241,6 +241,7 @@ fn add_suffixes<K: Kernel, V: Lane>(
         (split, at) = (V::select(begins.lt(V::splat(NEW_BLOCK)), split, at), at + V::splat(1.0));
         // Blending whole vectors takes fewer instructions than gathering single values.
         let mut older = suffixes.get(starts[0] as u32 as usize);
+        #[expect(clippy::needless_range_loop, reason = "with an iterator it is not unrolled")]
         for lane in 1..V::WIDTH {
             let is_own = lanes.eq(V::splat(lane as f64));
             older =
