@@ -43,10 +43,10 @@ pub(crate) struct Grouped<'a> {
     times: Option<Times<'a>>,
     /// Made when a window first needs it, since row windows ignore times.
     timeline: OnceCell<Timeline<'a>>,
-    labels: Option<(Layout, Timeline<'a>)>,
+    pub(super) labels: Option<(Layout, Timeline<'a>)>,
     sort: bool,
     pub(super) step: usize,
-    nulls: bool,
+    pub(super) nulls: bool,
     cpu: Cpu,
     pub(super) workers: Workers<'a>,
 }
@@ -167,7 +167,8 @@ impl<'a> Grouped<'a> {
         Ok(layout.groups(0..layout.len).all(|(group, _)| is_sorted(group)))
     }
 
-    fn check(&self, columns: &[Column<'_>]) -> Result<()> {
+    /// Fails unless each of `columns` has a value for each row.
+    pub(super) fn check(&self, columns: &[Column<'_>]) -> Result<()> {
         let len = self.layout.len;
         if let Some(other) = columns.iter().find(|column| column.len() != len) {
             refuse!(
@@ -177,37 +178,6 @@ impl<'a> Grouped<'a> {
             );
         }
         Ok(())
-    }
-
-    /// For each output, `column` at the `n`th row before it in its group. For a label, the first of
-    /// those is the last row before its time.
-    pub(crate) fn lag(&self, column: &Column<'_>, n: u64) -> Result<Output> {
-        self.check(std::slice::from_ref(column))?;
-        let (layout, indexes) = (&self.layout, self.layout.indexes()?);
-        let outputs = self.outputs();
-        let mut rows = memory::filled(None, outputs.len)?;
-        let labels =
-            self.labels.as_ref().map(|(_, labels)| Ok::<_, Error>((labels, self.timeline()?)));
-        let labels = labels.transpose()?;
-        for part in outputs.parts(0..outputs.len) {
-            let (group, first) = (layout.group(part.index), part.series * outputs.rows);
-            let mut row = group.start;
-            for place in part.places.start as usize - first..part.places.end as usize - first {
-                row = labels.map_or(place, |(labels, events)| {
-                    events.seek(&group, row, labels.ordinal(place))
-                });
-                let earlier = (row as u64).checked_sub(n).map(|place| place as usize);
-                rows[first + place] = earlier
-                    .filter(|earlier| {
-                        group.contains(earlier) && place < outputs.rows - outputs.untimed
-                    })
-                    .map(|earlier| indexes.at(part.series * layout.rows + earlier));
-            }
-        }
-        if outputs.is_permuted() || self.step > 1 {
-            rows = outputs.restore(self.step, |place| rows[place])?;
-        }
-        Output::gather(column, rows.into_iter(), self.nulls)
     }
 
     /// The order of the outputs.

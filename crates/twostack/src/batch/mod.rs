@@ -15,6 +15,7 @@ mod grouped;
 mod input;
 mod keys;
 mod labels;
+mod lag;
 mod layout;
 mod modes;
 mod own;

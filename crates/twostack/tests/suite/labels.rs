@@ -297,3 +297,17 @@ fn a_window_comes_back_from_its_settings_and_stays_within_its_reach() {
         }
     }
 }
+
+#[test]
+fn a_lag_stays_within_its_group_in_either_form_of_results() {
+    let features =
+        Features::new().times("t").by("k").formulas("a = lag(x)\nb = lag(x, 2)").unwrap();
+    let (x, ticks) = ([1.0, 2.0, 4.0, 8.0, 16.0, 32.0], [3, 0, 1, NAT, 2, 5]);
+    for nulls in [false, true] {
+        let table = twostack::Table::new().column("x", &x).column("k", &[0, 1, 0, 0, 0, 1]);
+        let table = table.column("t", Column::instants(&ticks, TimeUnit::Seconds));
+        let lags = features.compute(&table.sort(true).nulls(nulls)).unwrap();
+        let shown = Vec::from_iter(lags.into_iter().map(|lag| format!("{:?}", lag.into_floats())));
+        assert_eq!(shown, ["[16.0, NaN, NaN, NaN, 4.0, 2.0]", "[4.0, NaN, NaN, NaN, NaN, NaN]"]);
+    }
+}
