@@ -8,7 +8,7 @@ NumPy, Polars and DuckDB:
 | Job | Work |
 | --- | --- |
 | max | CSV to CSV, with a 30 s maximum |
-| keyed-csv, keyed-parquet | Rows 30 ms apart with 1,000 text keys; four statistics over three windows |
+| keyed-csv, keyed-parquet | 1,000 text keys; four statistics over three windows |
 | all | CSV to CSV, with the mean of all rows so far |
 
 Peak memory needs GNU time; Miller (`mlr`) is left out if it is not installed.
@@ -60,7 +60,9 @@ POLARS_KEYED = f"""
 is_csv = source.endswith(".csv")
 schema = {{"time": pl.Datetime("ms"), "key": pl.String, "x": pl.Float64}}
 frame = (pl.scan_csv(source, schema=schema) if is_csv else pl.scan_parquet(source)).with_columns(
-    getattr(pl.col("x"), f"rolling_{{name}}_by")("time", window).over("key").alias(f"x_{{name}}_{{window}}")
+    getattr(pl.col("x"), f"rolling_{{name}}_by")("time", window)
+    .over("key")
+    .alias(f"x_{{name}}_{{window}}")
     for name in {STATISTICS}
     for window in {WINDOWS}
 )

@@ -117,3 +117,18 @@ fn a_stray_quote_in_tsv_is_text() {
     let out = on_file("-w 1 -a sum:x", "k\tx\n\"Hi\" he said\t1\n").ok();
     assert_eq!(out, "k\tx\tx_sum\n\"\"\"Hi\"\" he said\"\t1\t1\n");
 }
+
+#[test]
+fn a_wide_table_is_reordered_and_written_to_parquet() {
+    let columns = Vec::from_iter(0..3000);
+    let table = |order: &[i32], prefix: &str| {
+        let line =
+            |prefix| Vec::from_iter(order.iter().map(|it| format!("{prefix}{it}"))).join(",");
+        format!("{}\n{}\n", line(prefix), line(""))
+    };
+    let (folder, reversed) = (Folder::new(), Vec::from_iter(columns.iter().rev().copied()));
+    folder.write("a", table(&columns, "c")).write("b", table(&reversed, "C"));
+    folder.run("a b -w 2 -a sum:c7 -o out.parquet").ok();
+    let back = folder.run("out.parquet -w 1 -a count --select c0,c2999,c7_sum --to csv").ok();
+    assert_eq!(back, "c0,c2999,c7_sum\n0,2999,\n0,2999,14\n");
+}

@@ -127,6 +127,24 @@ fn every_keeps_ticking_while_the_input_is_quiet() {
 }
 
 #[test]
+fn tick_notices_silence_on_a_pipe_that_has_times() {
+    let folder = Folder::new();
+    let mut run = Running::start(&folder, "-t t -w 100ms --every 100ms --tick -a count");
+    run.send("t\n2025-03-13T10:00:00.05Z\n");
+    await_output(&folder, "2025-03-13T10:00:00.2Z,0\n");
+}
+
+#[test]
+fn a_centred_result_comes_as_soon_as_its_window_is_complete() {
+    let folder = Folder::new();
+    let mut run = Running::start(&folder, "-w 3 --center -a sum");
+    run.send("1\n2\n4\n");
+    await_output(&folder, "1\t\n2\t7\n");
+    run.send("8\n");
+    await_output(&folder, "4\t14\n");
+}
+
+#[test]
 fn signals_save_the_state_and_a_second_process_is_refused() {
     let folder = Folder::new();
     let job = "-w all -a sum --state s";
