@@ -295,12 +295,9 @@ class Relay(Roller):
         return self.container.finish(partition, kept, [take(result, kept) for result in results])
 
     def graph(
-        self,
-        sources: Sequence[Any],
-        outputs: Sequence[Any],
-        horizons: Sequence[int] | None = None,
-        labels: Any = None,
+        self, sources: Sequence[Any], outputs: Sequence[Any], *_: Any, **__: Any
     ) -> dict[Hashable, Task]:
+        """A stream neither looks ahead nor takes labels."""
         graph = _Graph()
         before: _SoFar | TaskRef = _SoFar(0, {})
         for at, (source, output) in enumerate(zip(sources, outputs, strict=True)):
