@@ -71,6 +71,23 @@ impl<'a> Writer<'a> {
         );
     }
 
+    /// Has `work` append `len` results, if they are float64. It returns whether to keep them, or `None`
+    /// if it failed. Says whether it succeeded.
+    pub(super) fn try_push(
+        &mut self,
+        len: usize,
+        any_missing: bool,
+        work: &mut dyn FnMut(&mut Slots<'a, f64>) -> Option<bool>,
+    ) -> bool {
+        let Sink::Float(slots) = &mut self.sink else { return false };
+        let keeps = work(slots);
+        match keeps {
+            Some(true) => self.advance(len, any_missing),
+            _ => slots.retract(len),
+        }
+        keeps.is_some()
+    }
+
     /// Hands out the next `len` rows, to be written at any time and then [joined](Self::join).
     pub(super) fn split(&mut self, len: usize) -> Self {
         let sink = match &mut self.sink {

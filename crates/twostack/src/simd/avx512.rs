@@ -123,6 +123,14 @@ unsafe impl<const UNMASKED: bool> Lane for Avx512<UNMASKED> {
             }
             found == 0
         }
+        fn shifted(self, earlier: Self, by: usize) -> Self {
+            let (high, low) = (_mm512_castpd_si512(self.0), _mm512_castpd_si512(earlier.0));
+            Self(_mm512_castsi512_pd(match by {
+                1 => _mm512_alignr_epi64::<7>(high, low),
+                2 => _mm512_alignr_epi64::<6>(high, low),
+                _ => _mm512_alignr_epi64::<4>(high, low),
+            }))
+        }
         fn square_onto(self, sum: Self) -> Self { Self(_mm512_fmadd_pd(self.0, self.0, sum.0)) }
 
         // Three rounds, which exchange single values, then pairs, then fours.

@@ -61,6 +61,9 @@ pub(crate) unsafe trait Lane:
     /// The lesser and the greater of two values that are neither NaN nor -0.
     fn in_order(self, other: Self) -> (Self, Self);
     fn select(mask: Self::Mask, yes: Self, no: Self) -> Self;
+    /// Each lane takes the value from `by` lanes before it, and the first take the last of `earlier`.
+    /// `by` is a power of two under `WIDTH`.
+    fn shifted(self, earlier: Self, by: usize) -> Self;
     /// Transposes a square.
     fn transpose(square: Square<Self>) -> Square<Self>;
 
@@ -336,6 +339,11 @@ unsafe impl<const EXACT: bool> Lane for Scalar<EXACT> {
     #[inline(always)]
     fn select(mask: bool, yes: Self, no: Self) -> Self {
         if mask { yes } else { no }
+    }
+
+    #[inline(always)]
+    fn shifted(self, earlier: Self, _by: usize) -> Self {
+        earlier
     }
 
     #[inline(always)]

@@ -41,6 +41,7 @@ unsafe impl<const UNMASKED: bool> Lane for Neon<UNMASKED> {
         fn select(mask: uint64x2_t, yes: Self, no: Self) -> Self {
             Self(vbslq_f64(mask, yes.0, no.0))
         }
+        fn shifted(self, earlier: Self, _by: usize) -> Self { Self(vextq_f64::<1>(earlier.0, self.0)) }
         fn square_onto(self, sum: Self) -> Self { Self(vfmaq_f64(sum.0, self.0, self.0)) }
         fn transpose(square: Square<Self>) -> Square<Self> {
             let ([a, b, ..], mut transposed) = (square, square);

@@ -6,6 +6,7 @@ use std::mem::{MaybeUninit, take};
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::Lane;
 use crate::Result;
 
 /// A part of a vector, filled from left to right.
@@ -51,6 +52,29 @@ impl<T: Copy> Slots<'_, T> {
     /// Where the next value will go, and the size of one.
     pub(crate) fn next_address(&self) -> (usize, usize) {
         (self.memory[self.written..].as_ptr().addr(), size_of::<T>())
+    }
+}
+
+impl Slots<'_, f64> {
+    /// Appends the `vector` of each of `items`.
+    #[inline(always)]
+    pub(crate) fn extend_by_vectors<V: Lane, U>(
+        &mut self,
+        items: impl Iterator<Item = U>,
+        mut vector: impl FnMut(U) -> V,
+    ) {
+        let mut len = 0;
+        for (slots, item) in self.memory[self.written..].chunks_exact_mut(V::WIDTH).zip(items) {
+            // SAFETY: a lane type is `WIDTH` floats, and there are that many slots.
+            unsafe { slots.as_mut_ptr().cast::<V>().write_unaligned(vector(item)) };
+            len += V::WIDTH;
+        }
+        self.written += len;
+    }
+
+    /// Takes back the last `len` values.
+    pub(crate) fn retract(&mut self, len: usize) {
+        self.written = self.written.saturating_sub(len);
     }
 }
 

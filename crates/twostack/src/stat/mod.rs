@@ -45,3 +45,4 @@ pub(crate) use kernel::{
 pub(crate) use method::{Method, Yields};
 pub(crate) use pass::Pass;
 pub use quantile::Interpolation;
+pub(crate) use sums::{OfTotal, Total};

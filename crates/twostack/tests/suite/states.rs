@@ -105,3 +105,43 @@ fn short_groups_of_any_lengths_have_the_bits_of_the_scalar_fold() {
         }
     }
 }
+
+/// Sums take a shorter way while their values keep within a range. These cross its edges.
+#[test]
+fn sums_of_values_of_any_range_have_the_bits_of_the_scalar_fold() {
+    let odd = [f64::NAN, f64::INFINITY, 0.0, -0.0, 5e-324, 1e-13, 1e5, 1e300];
+    for (seed, mut rng) in seeds(120) {
+        let width = pick(&mut rng, &[1, 3, 10, 100, 1000, 1025, 3100, 1 << 60]);
+        let (len, scale) =
+            (pick(&mut rng, &[37, 5000, 24_000]), pick(&mut rng, &[1.0, 1e-205, 1e195]));
+        // Most values are large and of one sign, so that the sums and their errors grow. The rest
+        // are smaller by up to `depth` powers of two.
+        let (depth, sign) = (rng.i32(10..60), pick(&mut rng, &[1.0, -1.0]));
+        let value = |row: usize| match rng.u8(..8) {
+            0 => (1.0 + rng.f64()) * 0.5_f64.powi(depth) * scale,
+            _ if seed % 2 == 0 && row / 50 % 2 == 0 => (1.0 + rng.f64()) * -sign * scale,
+            _ => (1.0 + rng.f64()) * sign * scale,
+        };
+        let mut x = Vec::from_iter((0..len).map(value));
+        for _ in 0..rng.usize(..3) {
+            x[rng.usize(..len)] = pick(&mut rng, &odd);
+        }
+        let window = rows(width)
+            .min_periods(pick(&mut rng, &[0, 1, width.min(7), width]))
+            .offset_rows(pick(&mut rng, &[0, 0, 0, -2, 5]))
+            .first_row(rng.u64(..2000));
+        let rolling = Rolling::new(window)
+            .nulls(rng.bool())
+            .series_len(if len == 24_000 && rng.bool() { 800 } else { len });
+        let stat = if rng.bool() { Stat::sum() } else { Stat::mean() };
+        let results = |backend| {
+            Vec::from_iter(
+                rolling.clone().backend(backend).compute(stat.clone(), &x).unwrap().iter(),
+            )
+        };
+        let wanted = results(Backend::Portable);
+        for backend in Backend::available().filter(|&backend| backend != Backend::Portable) {
+            assert_bits(&results(backend), &wanted, (seed, backend));
+        }
+    }
+}

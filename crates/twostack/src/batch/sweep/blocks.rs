@@ -93,7 +93,7 @@ struct BlockScan<'a, K> {
 }
 
 impl<K: Kernel> Scan<K> for BlockScan<'_, K> {
-    const ROWS: usize = 32;
+    const ROWS: usize = 64;
 
     fn fill<S: Sink<K>>(&mut self, mut sink: S) -> S {
         let &mut Self { kernel, cpu, ref mut stacks, rows, .. } = self;

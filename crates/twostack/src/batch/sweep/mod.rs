@@ -16,6 +16,7 @@
 //! | [`blocks`], [`chunks`], [`seeds`] | The loops for windows of one chunk and of several (see [`Grid`]) |
 //! | [`results`] | Turns their states into results |
 //! | [`short`], [`tile`] | The loop for short groups, each whole in a lane, and its rows |
+//! | [`split`] | A faster way to the same sums, where they are exact |
 //! | [`sorted`] | The loop for quantiles |
 
 mod blocks;
@@ -26,6 +27,7 @@ mod scheduler;
 mod seeds;
 mod short;
 mod sorted;
+mod split;
 mod squares;
 mod table;
 mod tile;
@@ -38,12 +40,13 @@ use self::results::{Results, can_buffer};
 use self::scheduler::{Job, LaneScheduler, Loop};
 use self::short::Short;
 use self::sorted::SortedLanes;
+use self::split::SplitSums;
 use super::input::Input;
 use super::layout::Layout;
 use super::threads::Pulse;
 use super::writer::Writer;
 use crate::Result;
-use crate::simd::Cpu;
+use crate::simd::{Cpu, Source};
 use crate::stat::order::{Order, Picker};
 use crate::stat::{Kernel, Method, Pass, Threshold, Visitor};
 use crate::window::Grid;
@@ -85,7 +88,7 @@ pub(super) fn suits(method: &Method, cpu: Cpu, grid: &Grid, layout: &Layout) -> 
 }
 
 impl Sweep<'_> {
-    /// Writes the results of `places`. Requests for one state of the same inputs share a pass.
+    /// Writes the results of `places`.
     pub(super) fn run(
         &self,
         requests: &[Request<'_>],
@@ -93,10 +96,55 @@ impl Sweep<'_> {
         writers: &mut [Writer<'_>],
         pulse: &mut Pulse<'_>,
     ) -> Result<()> {
+        /// The fewest rows that the two stacks take before split sums are tried again.
+        const PATIENCE: usize = 1 << 14;
+        let mut others = Vec::new();
+        for request in requests {
+            let Some(sums) = self.split_sums(request) else {
+                others.push(request);
+                continue;
+            };
+            let (mut start, mut patience) = (places.start, 0);
+            while start < places.end {
+                let stop = sums.run(start..places.end, &mut writers[request.writer], pulse)?;
+                // The value that stopped them stays for a window. Where they keep failing, waiting
+                // longer each time keeps the cost of the attempts small.
+                let least = self.grid.width as usize + PATIENCE;
+                patience = if stop - start < patience { patience.saturating_mul(4) } else { least };
+                start = places.end.min(stop.saturating_add(patience));
+                if stop < start {
+                    self.scan(&[request], stop..start, writers, pulse)?;
+                }
+            }
+        }
+        self.scan(&others, places, writers, pulse)
+    }
+
+    /// The faster way to a request, if it is for a sum or a mean of float64 in long groups.
+    fn split_sums(&self, request: &Request<'_>) -> Option<SplitSums<'_>> {
+        let (Self { cpu, grid, layout, inputs }, threshold) = (*self, request.threshold);
+        match (request.method, inputs[request.x].source()?) {
+            (Method::Kernel(Pass::Total(_, finishers)), (Source::Doubles(values), 1))
+                if SplitSums::suits(layout) =>
+            {
+                Some(SplitSums { cpu, grid, layout, values, finisher: finishers[0], threshold })
+            }
+            _ => None,
+        }
+    }
+
+    /// Runs the two stacks. Requests for one state of the same inputs share a pass.
+    fn scan(
+        &self,
+        requests: &[&Request<'_>],
+        places: Range<usize>,
+        writers: &mut [Writer<'_>],
+        pulse: &mut Pulse<'_>,
+    ) -> Result<()> {
         let Self { cpu, grid, layout, inputs } = *self;
         let mut passes: Vec<(Pass, Vec<&Request<'_>>)> = Vec::new();
         let mut quantiles = Vec::new();
-        for request in requests {
+        for &request in requests {
             let &Request { x, y, threshold, writer, .. } = request;
             if let Method::Kernel(pass) = request.method {
                 let can_share = pass.visit(CanBuffer);

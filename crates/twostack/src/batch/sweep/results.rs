@@ -238,20 +238,47 @@ impl<'o, K: Kernel> Work for Finish<'_, 'o, K> {
                         Some((earlier, least)) if least == threshold.least => earlier,
                         _ => finisher,
                     };
-                    for row in 0..V::WIDTH {
-                        let current = current_row::<K, V>(&rows, &current, [index, row]);
-                        let window = unpack(&kernel, &fields[row * K::FLOAT_FIELDS..]);
-                        let result =
-                            kernel.finish_from((from, square[row]), finisher, window, &current);
-                        square[row] =
-                            apply_threshold::<K, V>(result, finisher, window, &current, threshold);
-                    }
+                    specialized::<K>(
+                        finisher,
+                        #[inline(always)]
+                        |finisher| {
+                            for row in 0..V::WIDTH {
+                                let current = current_row::<K, V>(&rows, &current, [index, row]);
+                                let window = unpack(&kernel, &fields[row * K::FLOAT_FIELDS..]);
+                                let result = kernel.finish_from(
+                                    (from, square[row]),
+                                    finisher,
+                                    window,
+                                    &current,
+                                );
+                                square[row] = apply_threshold::<K, V>(
+                                    result, finisher, window, &current, threshold,
+                                );
+                            }
+                        },
+                    );
                     earlier = Some((finisher, threshold.least));
                     square
                 },
             );
         }
         writer
+    }
+}
+
+/// Calls `body` with `finisher`, in a copy of its own if that is one to [fuse](Kernel::fuse).
+#[inline(always)]
+pub(super) fn specialized<K: Kernel>(finisher: K::Finisher, mut body: impl FnMut(K::Finisher)) {
+    if K::fuse(
+        finisher,
+        #[inline(always)]
+        |fused| {
+            body(fused);
+        },
+    )
+    .is_none()
+    {
+        body(finisher);
     }
 }
 

@@ -21,8 +21,9 @@ const LONG: i64 = 4096;
 const SHORT: i64 = 512;
 /// How many rows are copied to pass the edge of a group.
 const EDGE: i64 = 32;
-/// Series of equal length have a smaller fixed cost than groups, and count as short only up to this.
-const LONGEST_SERIES: i64 = 256;
+/// Series of equal length have a smaller fixed cost than groups, and count as short only up to this
+/// length, or up to that of a wider window.
+const LONGEST_SERIES: i64 = 64;
 
 /// The loop for groups of any length, with what it keeps from one call to the next.
 pub(super) enum Loop {
@@ -111,9 +112,10 @@ impl<'a, 'w> LaneScheduler<'a, 'w> {
         let whole = places.start.next_multiple_of(rows);
         let each = places.end.saturating_sub(whole) / rows / self.width;
         let is_interleaved = self.lane_inputs.iter().any(|lanes| lanes.input.is_interleaved());
-        let is_short =
-            rows as i64 <= self.longest.min(if is_interleaved { i64::MAX } else { LONGEST_SERIES });
-        if !layout.is_grouped() && is_short {
+        if !layout.is_grouped() && rows as i64 > LONGEST_SERIES.max(self.grid.chunk) {
+            self.longest = 0;
+        }
+        if !layout.is_grouped() && rows as i64 <= self.longest {
             self.assign_groups(layout, places.start..whole.min(places.end), pulse)?;
             rest.start = whole.min(places.end);
             while rest.len() >= rows {

@@ -25,7 +25,7 @@ impl<K: Kernel> Short<K> {
 impl<K: Kernel> ShortLoop for Short<K> {
     fn run(&mut self, shape: &Shape, columns: [&[F64x8]; 2], results: &mut [Vec<F64x8>]) {
         let Results { cpu, ref mut buffer, .. } = self.results;
-        F64x8::grow(buffer, (shape.tallest + 1) * K::FLOAT_FIELDS * cpu.width());
+        F64x8::grow(buffer, shape.tallest * K::FLOAT_FIELDS * cpu.width());
         cpu.run_on_vectors(Scan { short: self, shape, columns, results });
     }
 }
@@ -79,9 +79,7 @@ impl<K: Kernel> Scan<'_, K> {
             results,
         } = self;
         let ([x, y], kernel) = (Self::columns::<V>(shape, columns), *kernel);
-        // The first state is that of the windows that end before their group starts.
-        let (empty, windows) = F64x8::vectors_mut::<V>(windows).split_at_mut(K::FLOAT_FIELDS);
-        pack::<K, V>(kernel.empty(), empty);
+        let windows = F64x8::vectors_mut::<V>(windows);
         let (width, first_block) = (grid.width as usize, (grid.flip(0) + grid.width) as usize);
         for (batch, edges) in shape.batches::<V>() {
             let mut positions = F64x8::default();
@@ -104,13 +102,20 @@ impl<K: Kernel> Scan<'_, K> {
                     least if least > grid.width => batch.longest,
                     least => (least - 1 - grid.shift).clamp(0, batch.longest as i64) as usize,
                 };
-                results[..too_few].fill(V::splat(threshold.missing));
-                for (row, result) in (too_few..).zip(&mut results[too_few..]) {
-                    let fields = match usize::try_from(row as i64 + grid.shift) {
-                        Ok(last) => &windows[last * K::FLOAT_FIELDS..],
-                        Err(_) => &*empty,
-                    };
-                    let mut current = Sample::floats::<K>(positions, positions, positions);
+                let mut current = Sample::floats::<K>(positions, positions, positions);
+                // So many windows end before their group starts, and are empty.
+                let before = batch.longest.saturating_sub(rows);
+                let first = too_few.max(before);
+                let unfinished = match too_few {
+                    0 if before > 0 => {
+                        conclude(&kernel, finisher, kernel.empty(), &current, threshold)
+                    }
+                    _ => V::splat(threshold.missing),
+                };
+                results[..first].fill(unfinished);
+                let last = (first as i64 + grid.shift).clamp(0, rows as i64) as usize;
+                let states = windows[last * K::FLOAT_FIELDS..].chunks_exact(K::FLOAT_FIELDS);
+                for ((row, result), fields) in (first..).zip(&mut results[first..]).zip(states) {
                     if const { K::INPUTS.current } && finisher.uses_current() {
                         let Sample { x, y, position, .. } = group.sample::<K>(row);
                         current = Sample::current::<K>(x, y, position);
