@@ -33,7 +33,7 @@ def _duckdb(frame: pl.DataFrame, query: str) -> Call:
     connection = duckdb.connect(config={"threads": 1})
     connection.register("source", frame.to_arrow())
     connection.execute("CREATE TABLE rows AS FROM source")
-    return lambda: connection.execute(f"SELECT {query} FROM rows").pl().to_series()
+    return lambda: pl.DataFrame(connection.sql(f"SELECT {query} FROM rows")).to_series()
 
 
 def _ewm_mean(adjust: bool) -> Case:
