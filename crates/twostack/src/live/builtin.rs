@@ -208,6 +208,9 @@ impl Windows<Stat> for Builtin {
             #[inline(always)]
             |values| {
                 self.shaped(values.len(), |stream| {
+                    if let Some(result) = stream.add_float(key, values) {
+                        return Ok(result);
+                    }
                     stream.add_row(key, time, values)?;
                     Ok(stream.only_result())
                 })

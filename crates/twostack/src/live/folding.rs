@@ -112,6 +112,14 @@ struct Finishing<K: Kernel> {
     framing: Framing,
 }
 
+/// The mean of durations is the floor of the exact quotient of a count and the two parts of a sum.
+/// Inlined, its conversions would be hoisted onto the path of every other result.
+#[inline(never)]
+fn whole_mean(fields: [f64; 3]) -> Number {
+    let [count, sum, error] = fields.map(|field| field as i128);
+    Number::integer(sum.saturating_add(error).div_euclid(count.max(1)))
+}
+
 pub(super) fn pack(state: impl AsRef<[Exact]>) -> Fields {
     state.as_ref().iter().map(|field| field.0).collect()
 }
@@ -163,11 +171,8 @@ impl<K: Kernel> Finishing<K> {
             let value = conclude(&self.kernel, *finisher, state, &current, threshold).0;
             let cells = &mut out[target.node];
             if target.is_mean && cells.is_whole && !value.is_nan() {
-                // The mean of durations is the floor of the exact quotient.
-                let field = |index: usize| state.as_ref().get(index).map_or(0, |it| it.0 as i128);
-                cells.push(Number::integer(
-                    field(1).saturating_add(field(2)).div_euclid(field(0).max(1)),
-                ));
+                let field = |index: usize| state.as_ref().get(index).map_or(0.0, |it| it.0);
+                cells.push(whole_mean([field(0), field(1), field(2)]));
                 continue;
             }
             // Only an integer of this size can have lost digits.

@@ -1,5 +1,6 @@
 //! The live engine: many statistics, over many windows, for many keys.
 
+mod direct;
 mod intake;
 mod labels;
 mod leap;

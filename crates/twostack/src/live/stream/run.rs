@@ -35,7 +35,7 @@ pub(super) struct Scratch {
     pub runs: Vec<Run>,
     ranges: Vec<RowRange>,
     /// By measure.
-    sliders: Vec<Option<Slider>>,
+    pub sliders: Vec<Option<Slider>>,
 }
 
 impl Scratch {
