@@ -98,7 +98,13 @@ impl Batch {
 
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.len() >= FULL_ROWS || self.bytes() >= FULL_BYTES
+        self.fills(1)
+    }
+
+    /// Whether it has the rows or the bytes of so many full batches.
+    #[inline]
+    pub fn fills(&self, batches: usize) -> bool {
+        self.len() >= batches * FULL_ROWS || self.bytes() >= batches * FULL_BYTES
     }
 
     /// About how much memory the cells and the results take.

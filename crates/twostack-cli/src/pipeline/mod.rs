@@ -206,11 +206,11 @@ impl Run<'_> {
 
     /// Takes the rows that are at hand, and gives the step after them if it has been taken.
     fn take_batches(&mut self, item: &mut Item) -> Result<Option<Result<Step>>> {
-        let Some(Stages { converter, engine, sink, .. }) = &mut self.stages else {
+        let Some(Stages { job, converter, engine, sink }) = &mut self.stages else {
             return Ok(None);
         };
         let mut reader =
-            Reader::new(&mut self.input, converter, item, self.terminal.signal.clone());
+            Reader::new(&mut self.input, converter, item, job, self.terminal.signal.clone());
         let batch = &mut self.workspaces[0].batch;
         let is_plentiful = reader.fill(batch);
         let computed = engine.take(batch, &mut |rows| sink.write(rows));

@@ -6,6 +6,7 @@ use crate::batch::{Batch, Item};
 use crate::convert::Converter;
 use crate::error::{self, Result, tell};
 use crate::input::{Input, Step};
+use crate::job::Job;
 use crate::terminal::Signal;
 
 /// The longest stretch of batches. Between two, the run shows its progress.
@@ -32,6 +33,8 @@ pub struct Reader<'run, 'job> {
     converter: &'run mut Converter<'job>,
     item: &'run mut Item,
     signal: Signal,
+    /// How many times the usual size its batches and its stretch are.
+    scale: usize,
     started: Instant,
     last: Option<Result<Step>>,
     /// What that step had to tell, which must wait until the rows before it are known to be good.
@@ -43,10 +46,14 @@ impl<'run, 'job> Reader<'run, 'job> {
         input: &'run mut Input,
         converter: &'run mut Converter<'job>,
         item: &'run mut Item,
+        job: &Job,
         signal: Signal,
     ) -> Self {
+        // A key's windows are fetched once a batch, which only several rows of that key repay.
+        let scale =
+            if !job.args.by.is_empty() && (4..=32).contains(&job.results.len()) { 4 } else { 1 };
         let started = Instant::now();
-        Self { input, converter, item, signal, started, last: None, notes: Vec::new() }
+        Self { input, converter, item, signal, scale, started, last: None, notes: Vec::new() }
     }
 
     /// Replaces the rows of `batch`, and says whether to go on to another.
@@ -54,7 +61,7 @@ impl<'run, 'job> Reader<'run, 'job> {
         batch.clear();
         let format = self.converter.cells.detected.output();
         (self.last, self.notes) = error::hold_notes(|| {
-            while !batch.is_full() {
+            while !batch.fills(self.scale) {
                 match step(self.input, Some(self.converter), self.item, Duration::ZERO) {
                     Ok(Step::Row)
                         if self.converter.cells.detected.output() == format
@@ -67,7 +74,9 @@ impl<'run, 'job> Reader<'run, 'job> {
             }
             None
         });
-        self.last.is_none() && self.started.elapsed() < STRETCH && self.signal.get().is_none()
+        self.last.is_none()
+            && self.started.elapsed() < STRETCH * self.scale as u32
+            && self.signal.get().is_none()
     }
 
     /// The step that ended the batches, if one did. A row is then in the item.
