@@ -20,5 +20,6 @@ mod refusals;
 mod sketches;
 mod snapshots;
 mod states;
+mod stream_snapshots;
 mod support;
 mod types;

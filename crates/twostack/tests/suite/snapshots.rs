@@ -1,7 +1,7 @@
 //! Snapshots that every release must open, and damaged ones that none may trip over.
 //!
-//! Each file in `fixtures/v1` is the snapshot of [`recipe`] after [`SAVED`] rows of [`feed`]. The
-//! files and their lines in `results.txt` never change.
+//! Each file that a `results.txt` in `fixtures` names is the snapshot of [`recipe`] after [`SAVED`]
+//! rows of [`feed`]. The files and those lines never change.
 
 use std::ops::Range;
 
@@ -22,6 +22,17 @@ fn fixtures() -> Vec<(&'static str, Vec<u8>, &'static str)> {
         (name, std::fs::read(path).unwrap(), results)
     };
     include_str!("../fixtures/v1/results.txt").lines().map(fixture).collect()
+}
+
+pub fn fixture(version: u8, file: &str) -> Vec<u8> {
+    std::fs::read(format!("{}/tests/fixtures/v{version}/{file}", env!("CARGO_MANIFEST_DIR")))
+        .unwrap()
+}
+
+fn fixtures_of_version_2() -> Vec<(&'static str, Vec<u8>, &'static str)> {
+    let lines = String::from_utf8(fixture(2, "results.txt")).unwrap().leak().lines();
+    let parts = lines.map(|line| line.split_once(": ").unwrap());
+    parts.map(|(name, results)| (name, fixture(2, &format!("{name}.bin")), results)).collect()
 }
 
 /// From a name of the form `kind-window-statistic-values`.
@@ -71,9 +82,13 @@ fn feed(name: &str, window: &mut AnyWindow, rows: Range<i64>) -> Vec<Result<Vec<
     rows.map(push).collect()
 }
 
-/// Floats have nine digits, since a later release may add in another order.
 fn continued(name: &str, mut window: AnyWindow) -> String {
-    let results = feed(name, &mut window, SAVED..SAVED + 8).into_iter().flat_map(Result::unwrap);
+    shown(feed(name, &mut window, SAVED..SAVED + 8))
+}
+
+/// Floats have nine digits, since a later release may add in another order.
+pub fn shown(results: Vec<Result<Vec<Value>>>) -> String {
+    let results = results.into_iter().flat_map(Result::unwrap);
     let show = |value| match value {
         Value::Float(value) => format!("{value:.8e}"),
         other => format!("{other:?}"),
@@ -84,6 +99,17 @@ fn continued(name: &str, mut window: AnyWindow) -> String {
 #[test]
 fn version_1_snapshots_carry_on_as_though_never_stopped() {
     for (name, bytes, wanted) in fixtures() {
+        assert_eq!(continued(name, AnyWindow::from_bytes(name, &bytes).unwrap()), wanted, "{name}");
+        let mut unbroken = recipe(name).unwrap();
+        feed(name, &mut unbroken, 0..SAVED);
+        assert_eq!(continued(name, unbroken), wanted, "{name}");
+    }
+}
+
+#[test]
+fn version_2_snapshots_carry_on_as_though_never_stopped() {
+    assert!(fixtures_of_version_2().len() > fixtures().len());
+    for (name, bytes, wanted) in fixtures_of_version_2() {
         assert_eq!(continued(name, AnyWindow::from_bytes(name, &bytes).unwrap()), wanted, "{name}");
         let mut unbroken = recipe(name).unwrap();
         feed(name, &mut unbroken, 0..SAVED);
@@ -127,7 +153,7 @@ fn truncated_corrupt_newer_and_foreign_snapshots_are_refused() {
 }
 
 /// Changes, adds or removes some bytes of the payload, and repairs the length and the checksum.
-fn mutated(rng: &mut Rng, bytes: &[u8]) -> Vec<u8> {
+pub fn mutated(rng: &mut Rng, bytes: &[u8]) -> Vec<u8> {
     let mut payload = bytes[HEADER..bytes.len() - 4].to_vec();
     for _ in 0..pick(rng, &[1, 1, 2, 3]) {
         let at = rng.usize(..payload.len());
@@ -146,11 +172,16 @@ fn mutated(rng: &mut Rng, bytes: &[u8]) -> Vec<u8> {
         };
         payload.splice(at..payload.len().min(at + removed), new);
     }
-    sealed(&payload)
+    sealed_as(&bytes[..10], &payload)
 }
 
 fn sealed(payload: &[u8]) -> Vec<u8> {
-    let bytes = [b"TWOSTACK\x01\x00", &(payload.len() as u64).to_le_bytes()[..], payload].concat();
+    sealed_as(b"TWOSTACK\x01\x00", payload)
+}
+
+/// `start` has the version.
+fn sealed_as(start: &[u8], payload: &[u8]) -> Vec<u8> {
+    let bytes = [start, &(payload.len() as u64).to_le_bytes()[..], payload].concat();
     [&bytes[..], &crc32fast::hash(&bytes).to_le_bytes()].concat()
 }
 
@@ -177,7 +208,7 @@ fn a_hopping_window_whose_count_of_rows_is_off_is_refused() {
 
 #[test]
 fn a_window_restored_from_any_payload_keeps_working() {
-    let (fixtures, mut accepted) = (fixtures(), 0);
+    let (fixtures, mut accepted) = ([fixtures(), fixtures_of_version_2()].concat(), 0);
     for (seed, mut rng) in seeds(60_000) {
         let (name, bytes, _) = &fixtures[rng.usize(..fixtures.len())];
         if let Ok(mut window) = AnyWindow::from_bytes(name, &mutated(&mut rng, bytes)) {
