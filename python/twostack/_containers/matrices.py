@@ -59,13 +59,11 @@ def _of_frame(data: Any, call: Call, pair: Builtin) -> Any:
         one if isinstance(one, pd.MultiIndex) else pd.MultiIndex.from_arrays([one])
         for one in (index, columns)
     )
-    stacked = pd.MultiIndex(
-        [*outer.levels, *inner.levels],
-        [np.repeat(codes, len(inner)) for codes in outer.codes]
-        + [np.tile(codes, len(outer)) for codes in inner.codes],
-        names=[*index.names, *columns.names],
-        verify_integrity=False,
-    )
+    levels: list[Any] = [*outer.levels, *inner.levels]
+    codes: list[Any] = [np.repeat(level, len(inner)) for level in outer.codes]
+    codes += [np.tile(level, len(outer)) for level in inner.codes]
+    names = [*index.names, *columns.names]
+    stacked = pd.MultiIndex(levels, codes, names=names, verify_integrity=False)
     return pd.DataFrame(matrices.reshape(len(stacked), len(columns)), stacked, columns, copy=False)
 
 

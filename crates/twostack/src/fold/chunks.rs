@@ -32,21 +32,21 @@ impl<K: Kernel, const EXACT: bool> KernelFold<K, EXACT> {
         }
     }
 
-    /// The state of the chunked window of `row`, of which `span` is the part that exists.
+    /// The state of the chunked window of `row`, of which `range` is the part that exists.
     #[inline(always)]
     pub(crate) fn query_chunked<F>(
         &mut self,
         series: &KernelSeries<K, F, EXACT>,
         grid: &Grid,
         row: i64,
-        span: RowRange,
+        range: RowRange,
     ) -> K::State<Scalar<EXACT>>
     where
         F: Fn(i64) -> Sample<Scalar<EXACT>>,
     {
         let last = row + grid.shift;
-        let clip = |row: i64| row.clamp(span.start, span.end);
-        if span.start == span.end {
+        let clip = |row: i64| row.clamp(range.start, range.end);
+        if range.start == range.end {
             // A live window's first rows are yet to come, and nothing may be cached without them.
             return series.empty();
         }
@@ -59,7 +59,7 @@ impl<K: Kernel, const EXACT: bool> KernelFold<K, EXACT> {
             let chunks = self.chunks.get_or_insert_default();
             chunks.0 = chunk;
             let seed =
-                chunks.1.seed(&flat, grid, chunk, span.start..span.end, &mut |rows: Range<i64>| {
+                chunks.1.seed(&flat, grid, chunk, range.start..range.end, &mut |rows: Range<i64>| {
                     let mut total = series.empty();
                     (clip(rows.start)..clip(rows.end))
                         .for_each(|row| series.append(&mut total, row));
@@ -72,6 +72,6 @@ impl<K: Kernel, const EXACT: bool> KernelFold<K, EXACT> {
                 clip(chunk.start),
             );
         }
-        self.fold.extend(series, span.start, span.end)
+        self.fold.extend(series, range.start, range.end)
     }
 }

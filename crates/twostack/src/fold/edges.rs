@@ -22,24 +22,24 @@ impl Edges {
         is_inside && !is_before
     }
 
-    /// Moves to `span`, calling `change` with each row that enters (true) or leaves (false).
+    /// Moves to `range`, calling `change` with each row that enters (true) or leaves (false).
     #[inline(always)]
-    pub(crate) fn slide(&mut self, span: RowRange, mut change: impl FnMut(i64, bool)) {
+    pub(crate) fn slide(&mut self, range: RowRange, mut change: impl FnMut(i64, bool)) {
         let Self { start, end } =
-            std::mem::replace(self, Self { start: span.start, end: span.end });
-        if span.start == start + 1 && span.end == end + 1 && start < end {
+            std::mem::replace(self, Self { start: range.start, end: range.end });
+        if range.start == start + 1 && range.end == end + 1 && start < end {
             change(start, false);
             return change(end, true);
         }
-        for row in start..end.min(span.start) {
+        for row in start..end.min(range.start) {
             change(row, false);
         }
-        for row in end.max(span.start)..span.end {
+        for row in end.max(range.start)..range.end {
             change(row, true);
         }
-        if span.start < start || span.end < end {
-            (start.max(span.end)..end).for_each(|row| change(row, false));
-            (span.start..start.min(span.end)).for_each(|row| change(row, true));
+        if range.start < start || range.end < end {
+            (start.max(range.end)..end).for_each(|row| change(row, false));
+            (range.start..start.min(range.end)).for_each(|row| change(row, true));
         }
     }
 }

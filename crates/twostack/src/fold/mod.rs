@@ -1,7 +1,7 @@
 //! The two stacks over rows that are stored elsewhere: the order that gives the same bits.
 //!
 //! Arrays and live windows both run this code, and the vector sweeps follow it step for step. A
-//! [`Fold`] is only a cache: what it returns depends on the span and its rows, never on what was
+//! [`Fold`] is only a cache: what it returns depends on the range and its rows, never on what was
 //! asked before. So it can start anywhere, and a snapshot needs to hold only rows.
 
 mod between;
@@ -142,12 +142,12 @@ impl<S: Clone> Fold<S> {
         self.flip(series, 0, series.empty(), 0);
     }
 
-    /// The state of a span. It costs three combines a row, amortized, while the spans move forward;
+    /// The state of a range. It costs three combines a row, amortized, while the ranges move forward;
     /// a start that moves back costs one for each row that it regains.
     #[inline(always)]
-    pub(crate) fn query(&mut self, series: &impl Series<State = S>, span: RowRange) -> S {
-        self.prepare(series, span);
-        self.extend(series, span.start, span.end)
+    pub(crate) fn query(&mut self, series: &impl Series<State = S>, range: RowRange) -> S {
+        self.prepare(series, range);
+        self.extend(series, range.start, range.end)
     }
 
     #[inline(always)]
@@ -162,25 +162,25 @@ impl<S: Clone> Fold<S> {
         (self.seam, self.split, self.end) = (seam, split, split);
     }
 
-    /// [`query`](Self::query) for each of `spans`, with the running total kept in registers.
+    /// [`query`](Self::query) for each of `ranges`, with the running total kept in registers.
     #[inline(always)]
     pub(crate) fn query_each(
         &mut self,
         series: &impl Series<State = S>,
-        spans: &[RowRange],
+        ranges: &[RowRange],
         mut report: impl FnMut(usize, S),
     ) {
         let mut index = 0;
-        while let Some(&first) = spans.get(index) {
+        while let Some(&first) = ranges.get(index) {
             self.prepare(series, first);
             self.deepen(series, first.start);
             let (split, mut end, mut running) = (self.split, self.end, self.running.clone());
             let suffixes = self.suffixes.as_slice();
-            while let Some(span) =
-                spans.get(index).filter(|span| span.split == split && span.end >= end)
+            while let Some(range) =
+                ranges.get(index).filter(|range| range.split == split && range.end >= end)
             {
-                let Some(suffix) = suffixes.get((split - span.start) as usize) else { break };
-                lengthen(series, &mut running, split, &mut end, span.end);
+                let Some(suffix) = suffixes.get((split - range.start) as usize) else { break };
+                lengthen(series, &mut running, split, &mut end, range.end);
                 report(index, series.combine(suffix, &running));
                 index += 1;
             }
@@ -189,9 +189,9 @@ impl<S: Clone> Fold<S> {
     }
 
     #[inline(always)]
-    fn prepare(&mut self, series: &impl Series<State = S>, span: RowRange) {
-        if span.split != self.split || span.end < self.end {
-            self.flip(series, span.split, series.empty(), span.split);
+    fn prepare(&mut self, series: &impl Series<State = S>, range: RowRange) {
+        if range.split != self.split || range.end < self.end {
+            self.flip(series, range.split, series.empty(), range.split);
         }
     }
 

@@ -1,11 +1,11 @@
-//! Folding spans that the two stacks cannot follow.
+//! Folding ranges that the two stacks cannot follow.
 
 use std::ops::Range;
 
 use super::Series;
 use crate::window::RowRange;
 
-/// A segment tree, for spans that jump about: O(log w) combines each.
+/// A segment tree, for ranges that jump about: O(log w) combines each.
 pub(crate) struct Tree<S> {
     /// Node `i` covers nodes `2i` and `2i + 1`, and the rows follow the inner nodes.
     inner: Vec<S>,
@@ -35,9 +35,9 @@ impl<S: Clone> Tree<S> {
         })
     }
 
-    pub(crate) fn query(&self, series: &impl Series<State = S>, span: RowRange) -> S {
+    pub(crate) fn query(&self, series: &impl Series<State = S>, range: RowRange) -> S {
         let (mut left, mut right) =
-            ((span.start + self.offset) as usize, (span.end + self.offset) as usize);
+            ((range.start + self.offset) as usize, (range.end + self.offset) as usize);
         let (mut older, mut newer) = (series.empty(), series.empty());
         while left < right {
             if left % 2 == 1 {

@@ -217,7 +217,6 @@ impl Stat {
     }
 
     /// The name and a one-line summary of every statistic.
-    #[doc(hidden)]
     pub fn catalogue() -> impl Iterator<Item = (&'static str, &'static str)> {
         CATALOGUE.iter().map(|entry| (entry.name, entry.summary.trim()))
     }

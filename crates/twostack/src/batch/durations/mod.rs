@@ -63,8 +63,8 @@ impl Anchors {
         let (elapsed, period) = (tick.wrapping_sub(self.first) as u64, self.period as u64);
         // The quotient is right, or one too low.
         let quotient = (u128::from(elapsed) * u128::from(self.reciprocal)) >> 64;
-        let excess = elapsed - quotient as u64 * period;
-        tick - excess.min(excess.wrapping_sub(period)) as i64
+        let remainder = elapsed - quotient as u64 * period;
+        tick - remainder.min(remainder.wrapping_sub(period)) as i64
     }
 }
 
