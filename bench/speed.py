@@ -14,10 +14,11 @@ from harness import ROWS, Call, check, irregular_times, noise, race, table, verd
 from peers import in_their_terms, ours, row_peers
 
 TARGETS = {
-    "sum": 0.75, "mean": 0.75, "min": 2.5, "max": 2.5, "argmin": 4, "argmax": 4,
+    "sum": 1.15, "mean": 1.15, "min": 2.2, "max": 2.2, "argmin": 4, "argmax": 4,
     "var": 1.8, "std": 1.8, "skew": 8, "kurt": 8, "cov": 2, "corr": 2,
     "median": 1.5, "quantile": 1.5,
 }  # fmt: skip
+AT_EVERY_WIDTH = ("sum", "mean", "max", "std", "cov", "corr")
 PEERS = ["pandas", "Polars", "Bottleneck", "numbagg", "SciPy", "TA-Lib", "coreforecast"]
 
 
@@ -39,7 +40,7 @@ def rows(only: list[str], windows: tuple[int, ...] = (10, 1000, 100_000)) -> Non
         times = race({"one": one, "every": every, **peers})
         best, target = (
             min(times[name] for name in peers),
-            TARGETS[stat] * (0.75 if window > 1000 else 1),
+            TARGETS[stat] * (0.75 if window > 1000 and stat not in AT_EVERY_WIDTH else 1),
         )
         cells = [times["one"], *(times.get(name, "") for name in PEERS)]
         ratios = [

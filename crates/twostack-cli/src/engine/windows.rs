@@ -37,6 +37,7 @@ impl From<Failure> for Error {
     }
 }
 
+#[expect(clippy::large_enum_variant, reason = "a run has only one")]
 enum Live {
     Rows(Stream),
     /// The rows whose results are yet to come wait beside it.

@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::follow::identity::Position;
 use crate::record::{Record, Verbatim};
 
+#[expect(clippy::large_enum_variant, reason = "there is only one for each open input")]
 pub enum Reader {
     Text(TextReader),
     Parquet(ParquetReader),

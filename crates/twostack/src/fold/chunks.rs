@@ -59,7 +59,9 @@ impl<K: Kernel, const EXACT: bool> KernelFold<K, EXACT> {
             let chunks = self.chunks.get_or_insert_default();
             chunks.0 = chunk;
             let seed =
-                chunks.1.seed(&flat, grid, chunk, range.start..range.end, &mut |rows: Range<i64>| {
+                chunks.1.seed(&flat, grid, chunk, range.start..range.end, &mut |rows: Range<
+                    i64,
+                >| {
                     let mut total = series.empty();
                     (clip(rows.start)..clip(rows.end))
                         .for_each(|row| series.append(&mut total, row));

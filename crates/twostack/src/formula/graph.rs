@@ -56,6 +56,7 @@ pub(crate) struct Definition {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "there is only one for each feature")]
 pub(crate) enum Source {
     /// A formula alone.
     Formula(String),

@@ -49,12 +49,15 @@ pub(super) struct Rules<A> {
 /// The end of some first rows, and their count and state.
 pub(super) type Total<A> = (i64, (u64, <A as Aggregate>::State));
 
+/// The two stacks, and the rows that they were last asked for.
+type Cache<A> = (Fold<(u64, <A as Aggregate>::State)>, RowRange);
+
 pub(super) struct Series<A: Aggregate> {
     pub rows: States<Option<A::State>>,
     /// For a window of all rows so far.
     pub total: Option<Box<Total<A>>>,
     /// Caches. The second is for windows later than the key's clock.
-    folds: [Option<Box<(Fold<(u64, A::State)>, RowRange)>>; 2],
+    folds: [Option<Box<Cache<A>>>; 2],
     /// Every row by its time, where rows may come late.
     tree: Option<Box<OutOfOrder<i128, Counted<A>>>>,
 }

@@ -155,6 +155,7 @@ impl Reader<'_> {
 
         if self.is_plain {
             let mut lanes = [&[][..]; LANES];
+            #[expect(clippy::needless_range_loop, reason = "a constant bound unrolls the loop")]
             for lane in 0..V::WIDTH {
                 lanes[lane] = values!(f64, lane, 8 * V::WIDTH);
             }
@@ -175,7 +176,9 @@ impl Reader<'_> {
             Kind::Doubles => convert!(f64, V::read),
             Kind::Singles => convert!(f32, V::read_singles),
             Kind::Int32 => convert!(i32, V::read_int32),
-            Kind::Int64 => {
+            Kind::Int64 =>
+            {
+                #[expect(clippy::needless_range_loop, reason = "a constant bound unrolls the loop")]
                 for which in 0..V::WIDTH {
                     square[which] = from_small(V::read(values!(f64, which, step)));
                 }

@@ -46,12 +46,14 @@ impl Column {
     unsafe fn write<V: Lane>(&self, index: usize, square: Square<V>) {
         let (row, square) = (index * V::WIDTH, V::transpose(square));
         if self.singles {
+            #[expect(clippy::needless_range_loop, reason = "a constant bound unrolls the loop")]
             for lane in 0..V::WIDTH {
                 let (singles, start) = (square[lane].singles(), self.starts[lane].cast::<f32>());
                 // SAFETY: the lane has room for `WIDTH` singles from this row on.
                 unsafe { start.add(row).copy_from_nonoverlapping(singles.as_ptr(), V::WIDTH) };
             }
         } else {
+            #[expect(clippy::needless_range_loop, reason = "a constant bound unrolls the loop")]
             for lane in 0..V::WIDTH {
                 let start = self.starts[lane].cast::<f64>();
                 // SAFETY: the lane has room for `WIDTH` floats from this row on, which `V` is.

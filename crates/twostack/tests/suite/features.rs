@@ -275,11 +275,9 @@ fn labels_get_what_eval_gave_at_that_moment() {
 
             if label % 8 == 0 {
                 let mut changed = events.clone();
-                (
-                    changed.x[until..].fill(1e300),
-                    changed.n[until..].fill(77),
-                    changed.shop[until..].fill("?".into()),
-                );
+                changed.x[until..].fill(1e300);
+                changed.n[until..].fill(77);
+                changed.shop[until..].fill("?".into());
                 let again = features.compute_at(
                     &changed.table(0..len, true),
                     &labels.table(label..label + 1, true),

@@ -119,7 +119,7 @@ fn sums_of_values_of_any_range_have_the_bits_of_the_scalar_fold() {
         let (depth, sign) = (rng.i32(10..60), pick(&mut rng, &[1.0, -1.0]));
         let value = |row: usize| match rng.u8(..8) {
             0 => (1.0 + rng.f64()) * 0.5_f64.powi(depth) * scale,
-            _ if seed % 2 == 0 && row / 50 % 2 == 0 => (1.0 + rng.f64()) * -sign * scale,
+            _ if seed % 2 == 0 && (row / 50).is_multiple_of(2) => (1.0 + rng.f64()) * -sign * scale,
             _ => (1.0 + rng.f64()) * sign * scale,
         };
         let mut x = Vec::from_iter((0..len).map(value));

@@ -143,6 +143,7 @@ impl<K: Kernel, const UNMASKED: bool> Forward<'_, K, UNMASKED> {
             if index == 0 {
                 running = primed(&kernel, &Sample::floats::<K>(rows[0][0], rows[1][0], at));
             }
+            #[expect(clippy::needless_range_loop, reason = "a constant bound unrolls the loop")]
             for row in 0..V::WIDTH {
                 running =
                     kernel.append(running, &Sample::floats::<K>(rows[0][row], rows[1][row], at));

@@ -83,6 +83,7 @@ impl<K: Kernel> Scan<'_, K> {
         let (width, first_block) = (grid.width as usize, (grid.flip(0) + grid.width) as usize);
         for (batch, edges) in shape.batches::<V>() {
             let mut positions = F64x8::default();
+            #[expect(clippy::needless_range_loop, reason = "a constant bound unrolls the loop")]
             for lane in 0..if K::INPUTS.position { V::WIDTH } else { 0 } {
                 positions.0[lane] = ((shape.first + edges[lane]) as i64 + grid.origin) as f64;
             }

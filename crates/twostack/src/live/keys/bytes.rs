@@ -97,7 +97,10 @@ impl Key {
     ) {
         self.clear();
         if parts.len() > 1 {
-            _ = self.tuple(parts, |key, part| Ok::<_, ()>(write(key, part)));
+            _ = self.tuple(parts, |key, part| {
+                write(key, part);
+                Ok::<_, ()>(())
+            });
         } else if let Some(part) = parts.next() {
             write(self, part);
         }
