@@ -85,6 +85,30 @@ def test_a_function_is_pickled_under_its_public_name(function):
     assert pickle.dumps(function, 0).split()[:2] == [b"ctwostack", function.__name__.encode()]
 
 
+def feature_samples():
+    """A feature set and a stream of it. `format-2.pickle` holds these, and those of `samples`."""
+    features = ts.Features({"spent": "sum(x, 1d)"}, times="t", by="k", tz="Europe/Oslo")
+    live = features.live(max_keys=1)
+    live.push({"t": at(0), "k": "a", "x": 1.5})
+    return {"features": features, "stream": live}
+
+
+@pytest.mark.parametrize("is_stored", [True, False])
+def test_pickles_of_features_carry_on(is_stored):
+    fresh = pickle.dumps(samples() | feature_samples())
+    saved = STORED.with_name("format-2.pickle").read_bytes() if is_stored else fresh
+    assert b"twostack._" not in saved
+    made = pickle.loads(saved)
+    assert made["features"].compute({"t": [at(0)], "k": [1], "x": [2.0]})["spent"] == [2]
+    assert made["stream"].push({"t": at(1), "k": "a", "x": 1.0}) == {"spent": 2.5}
+    with pytest.raises(ValueError, match="max_keys"):
+        made["stream"].push({"t": at(1), "k": "b", "x": 1.0})
+    assert made["keyed"].push(("a", 1), 4, time=at(2)) == 5
+    assert made["own live"].push("c") == "bc"
+    assert made["own keyed"].push("key", "c") == "bc"
+    assert made["own hopping"].push("c") == [(3, "abc")]
+
+
 class Labelled(ts.Window):
     def __new__(cls, label):
         made = super().__new__(cls, "sum", None)
