@@ -36,6 +36,15 @@ fn a_regression_has_a_column_for_each_result() {
 }
 
 #[test]
+fn a_regression_at_intervals_has_all_its_regressors() {
+    let out = pipe("-w 3 --every 3 -a fit=ols:y,a,b", "y,a,b\n1,0,0\n3,1,0\n4,0,1\n").ok();
+    let last = out.lines().nth(1).unwrap().split(',').map(|cell| cell.parse::<f64>().unwrap());
+    let (got, wanted) = (Vec::from_iter(last.skip(1)), [2.0, 3.0, 1.0, 1.0, 0.0]);
+    assert_eq!(got.len(), wanted.len(), "{out}");
+    assert!(got.iter().zip(wanted).all(|(got, wanted)| (got - wanted).abs() < 1e-12), "{out}");
+}
+
+#[test]
 fn statistics_read_times_and_text() {
     let last = |flags| {
         on_file(flags, LOG).ok().lines().nth(3).unwrap().rsplit(',').next().map(str::to_owned)

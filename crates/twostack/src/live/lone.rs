@@ -48,7 +48,9 @@ impl Lone {
         columns: Option<usize>,
         seen: Seen,
     ) -> Result<Self> {
-        let count = columns.unwrap_or(*stat.inputs().start());
+        // Until a row has come, a regression has as many columns as its result needs.
+        let count = columns.or_else(|| stat.inputs().find(|&count| stat.method(count).is_ok()));
+        let count = count.unwrap_or(*stat.inputs().start());
         let kind = stat.result_type(&[seen.kind])?;
         stat.method(count)?;
         stat.check_window(window, Some(!matches!(window.length(), Length::Span(_))))?;

@@ -9,6 +9,8 @@ use crate::value::{Time, Value};
 pub struct Row<V = Value> {
     pub(super) value: V,
     other: Option<Value>,
+    /// The columns after the second, which only the intervals of a regression have.
+    more: Option<Box<[Value]>>,
     pub(super) time: Option<Time>,
     pub(super) position: Option<u64>,
 }
@@ -17,7 +19,7 @@ impl Row {
     /// A row for a built-in statistic.
     #[inline]
     pub fn new(value: impl Into<Value>) -> Self {
-        Self { value: value.into(), other: None, time: None, position: None }
+        Self { value: value.into(), other: None, more: None, time: None, position: None }
     }
 
     /// Adds the second column of `cov`, `corr`, `slope` or `weighted_mean`.
@@ -27,13 +29,13 @@ impl Row {
     }
 
     pub(super) fn of_values(mut values: impl Iterator<Item = Value>) -> Self {
-        let first = Self::new(values.next().unwrap_or_default());
-        values.fold(first, Self::other)
+        let (first, other) = (Self::new(values.next().unwrap_or_default()), values.next());
+        Self { other, more: Some(values.collect()), ..first }
     }
 
     /// The value of each column.
     pub(super) fn values(&self) -> impl Iterator<Item = &Value> {
-        [&self.value].into_iter().chain(&self.other)
+        [&self.value].into_iter().chain(&self.other).chain(self.more.iter().flatten())
     }
 
     #[inline(always)]
@@ -54,7 +56,7 @@ impl<'a, T: ?Sized> Row<Option<&'a T>> {
     /// A row for an [`Aggregate`](crate::Aggregate), with `None` for a missing value. A NaN is
     /// not missing, whatever the window's [`nan_policy`](crate::Window::nan_policy).
     pub fn of(input: Option<&'a T>) -> Self {
-        Self { value: input, other: None, time: None, position: None }
+        Self { value: input, other: None, more: None, time: None, position: None }
     }
 }
 
