@@ -6,7 +6,8 @@ install_groups test
 # Unoptimised code checks for overflow. It leaves out the library's long numerical tests.
 cargo test --locked --workspace --exclude twostack-py -- \
     --skip accuracy:: --skip bits:: --skip fast_paths:: --skip states:: \
-    --skip live::pushes --skip over_wide_windows --skip features::compute_extend
+    --skip arrays::every_statistic --skip features::compute_extend --skip hopping::each_hop \
+    --skip live::pushes --skip live::a_keyed_window_gives
 
 # Optimised code can differ, so the library's tests run on it with each back end that the CPU has.
 # Naming the Python module too gives the dependencies the same features, so one build serves both.

@@ -203,7 +203,7 @@ impl<T: Ord + Clone, A: Aggregate> OutOfOrder<T, A> {
     ///
     /// ```
     #[doc = include_str!("../example_concat.md")]
-    /// let mut window = twostack::OutOfOrder::new(Concat);
+    /// let mut window = twostack_core::OutOfOrder::new(Concat);
     /// for (time, word) in [(1, "a"), (3, "c"), (2, "b"), (4, "d")] {
     ///     window.insert(time, word);
     /// }
