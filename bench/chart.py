@@ -9,7 +9,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from peers import ours, row_peers
 
-WINDOWS = [3, 10, 30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000, 300_000]
+WINDOWS = [3, 10, 30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000]  # TA-Lib takes no wider
 COLOURS = {
     "twostack": "#000000", "pandas": "#0072b2", "Polars": "#d55e00",
     "Bottleneck": "#009e73", "numbagg": "#cc79a7", "SciPy": "#e69f00",
