@@ -14,25 +14,24 @@ use crate::support::*;
 const SAVED: i64 = 14;
 const HEADER: usize = 18;
 
-/// Each fixture's name, its bytes, and the results of the rows that follow it.
-fn fixtures() -> Vec<(&'static str, Vec<u8>, &'static str)> {
+/// Each fixture that the file `list` names: its name, its bytes, and the results of the rows that
+/// follow it.
+pub fn fixtures(version: u8, list: &str) -> Vec<(&'static str, Vec<u8>, &'static str)> {
+    let folder = format!("{}/tests/fixtures/v{version}", env!("CARGO_MANIFEST_DIR"));
     let fixture = |line: &'static str| {
         let (name, results) = line.split_once(": ").unwrap();
-        let path = format!("{}/tests/fixtures/v1/{name}.bin", env!("CARGO_MANIFEST_DIR"));
-        (name, std::fs::read(path).unwrap(), results)
+        (name, std::fs::read(format!("{folder}/{name}.bin")).unwrap(), results)
     };
-    include_str!("../fixtures/v1/results.txt").lines().map(fixture).collect()
-}
-
-pub fn fixture(version: u8, file: &str) -> Vec<u8> {
-    std::fs::read(format!("{}/tests/fixtures/v{version}/{file}", env!("CARGO_MANIFEST_DIR")))
+    std::fs::read_to_string(format!("{folder}/{list}"))
         .unwrap()
+        .leak()
+        .lines()
+        .map(fixture)
+        .collect()
 }
 
-fn fixtures_of_version_2() -> Vec<(&'static str, Vec<u8>, &'static str)> {
-    let lines = String::from_utf8(fixture(2, "results.txt")).unwrap().leak().lines();
-    let parts = lines.map(|line| line.split_once(": ").unwrap());
-    parts.map(|(name, results)| (name, fixture(2, &format!("{name}.bin")), results)).collect()
+fn windows(version: u8) -> Vec<(&'static str, Vec<u8>, &'static str)> {
+    fixtures(version, "results.txt")
 }
 
 /// From a name of the form `kind-window-statistic-values`.
@@ -96,9 +95,8 @@ pub fn shown(results: Vec<Result<Vec<Value>>>) -> String {
     results.map(show).collect::<Vec<_>>().join(" ")
 }
 
-#[test]
-fn version_1_snapshots_carry_on_as_though_never_stopped() {
-    for (name, bytes, wanted) in fixtures() {
+fn assert_carry_on(version: u8) {
+    for (name, bytes, wanted) in windows(version) {
         assert_eq!(continued(name, AnyWindow::from_bytes(name, &bytes).unwrap()), wanted, "{name}");
         let mut unbroken = recipe(name).unwrap();
         feed(name, &mut unbroken, 0..SAVED);
@@ -107,14 +105,14 @@ fn version_1_snapshots_carry_on_as_though_never_stopped() {
 }
 
 #[test]
+fn version_1_snapshots_carry_on_as_though_never_stopped() {
+    assert_carry_on(1);
+}
+
+#[test]
 fn version_2_snapshots_carry_on_as_though_never_stopped() {
-    assert!(fixtures_of_version_2().len() > fixtures().len());
-    for (name, bytes, wanted) in fixtures_of_version_2() {
-        assert_eq!(continued(name, AnyWindow::from_bytes(name, &bytes).unwrap()), wanted, "{name}");
-        let mut unbroken = recipe(name).unwrap();
-        feed(name, &mut unbroken, 0..SAVED);
-        assert_eq!(continued(name, unbroken), wanted, "{name}");
-    }
+    assert!(windows(2).len() > windows(1).len());
+    assert_carry_on(2);
 }
 
 /// A sum over 2 rows after a push of 1.5, in version 1.
@@ -136,7 +134,7 @@ fn a_migrated_snapshot_is_the_one_that_this_release_writes() {
 
 #[test]
 fn truncated_corrupt_newer_and_foreign_snapshots_are_refused() {
-    for (name, bytes, _) in fixtures() {
+    for (name, bytes, _) in windows(1) {
         let open = |bytes: &[u8]| AnyWindow::from_bytes(name, bytes);
         let with = |at: usize, byte: u8| [&bytes[..at], &[byte], &bytes[at + 1..]].concat();
         for at in 0..bytes.len() {
@@ -208,7 +206,7 @@ fn a_hopping_window_whose_count_of_rows_is_off_is_refused() {
 
 #[test]
 fn a_window_restored_from_any_payload_keeps_working() {
-    let (fixtures, mut accepted) = ([fixtures(), fixtures_of_version_2()].concat(), 0);
+    let (fixtures, mut accepted) = ([windows(1), windows(2)].concat(), 0);
     for (seed, mut rng) in seeds(60_000) {
         let (name, bytes, _) = &fixtures[rng.usize(..fixtures.len())];
         if let Ok(mut window) = AnyWindow::from_bytes(name, &mutated(&mut rng, bytes)) {

@@ -8,7 +8,7 @@ use std::ops::Range;
 use twostack::live::Stream;
 use twostack::{Features, NanPolicy, Result, Value};
 
-use crate::snapshots::{fixture, mutated, shown};
+use crate::snapshots::{fixtures, mutated, shown};
 use crate::support::seeds;
 
 const SAVED: i64 = 150;
@@ -65,28 +65,20 @@ fn continued(name: &str, mut stream: Stream) -> String {
     shown(feed(name, &mut stream, SAVED..SAVED + 8))
 }
 
-fn fixtures() -> Vec<(String, Vec<u8>, String)> {
-    let text = String::from_utf8(fixture(2, "streams.txt")).unwrap();
-    let lines = text.lines().map(|line| line.split_once(": ").unwrap());
-    lines
-        .map(|(name, results)| (name.into(), fixture(2, &format!("{name}.bin")), results.into()))
-        .collect()
-}
-
 #[test]
 fn stored_streams_carry_on_as_though_never_stopped() {
-    assert_eq!(fixtures().len(), 4);
-    for (name, bytes, wanted) in fixtures() {
-        assert_eq!(continued(&name, Stream::from_bytes(&bytes).unwrap()), wanted, "{name}");
-        let mut unbroken = recipe(&name).unwrap();
-        feed(&name, &mut unbroken, 0..SAVED);
-        assert_eq!(continued(&name, unbroken), wanted, "{name}");
+    assert_eq!(fixtures(2, "streams.txt").len(), 4);
+    for (name, bytes, wanted) in fixtures(2, "streams.txt") {
+        assert_eq!(continued(name, Stream::from_bytes(&bytes).unwrap()), wanted, "{name}");
+        let mut unbroken = recipe(name).unwrap();
+        feed(name, &mut unbroken, 0..SAVED);
+        assert_eq!(continued(name, unbroken), wanted, "{name}");
     }
 }
 
 #[test]
 fn a_stream_restored_from_any_payload_keeps_working() {
-    let (fixtures, mut accepted) = (fixtures(), 0);
+    let (fixtures, mut accepted) = (fixtures(2, "streams.txt"), 0);
     for (seed, mut rng) in seeds(6000) {
         let (name, bytes, _) = &fixtures[rng.usize(..fixtures.len())];
         if let Ok(mut stream) = Stream::from_bytes(&mutated(&mut rng, bytes)) {
